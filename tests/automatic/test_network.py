@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 from despeckle import Network, PCANet, baselines, denoise_oct, denoise_ultrasound, simulate
+from processes import both_ways
 
 VERSION_1 = Path(__file__).parents[2] / "rust/core/tests/api/version1.safetensors"
 
@@ -91,7 +93,7 @@ def scan(shape, seed=20):
 def test_a_lone_frame_equals_the_definition(shape, model):
     image = scan(shape)
     expected = by_definition(unet, model, [image] * 3)
-    assert_allclose(denoise_ultrasound(image, model=model), expected, atol=0.01)
+    assert_allclose(both_ways(partial(denoise_ultrasound, image, model=model)), expected, atol=0.01)
 
 
 def test_neighbours_equal_the_definition():
@@ -105,14 +107,15 @@ def test_neighbours_equal_the_definition():
 
 def test_dncnn_equals_the_definition():
     image = simulate.shapes(sigma=3, seed=20, shape=(37, 52)).noisy.astype(float)
-    assert_allclose(
-        baselines.dncnn(image), by_definition(dncnn, Network.dncnn(), [image]), atol=0.02
-    )
+    expected = by_definition(dncnn, Network.dncnn(), [image])
+    assert_allclose(both_ways(partial(baselines.dncnn, image)), expected, atol=0.02)
 
 
 def test_a_far_part_of_a_large_frame_equals_its_own_crop():
     image = np.tile(scan((256, 256)), (6, 5))
-    whole, part = denoise_ultrasound(image), denoise_ultrasound(image[768:1280, 512:1024])
+    whole, part = (
+        both_ways(partial(denoise_ultrasound, each)) for each in (image, image[768:1280, 512:1024])
+    )
     assert_allclose(whole[912:1136, 656:880], part[144:-144, 144:-144], atol=0.01)
 
 

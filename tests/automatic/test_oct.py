@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -6,6 +8,7 @@ from scipy.special import expit
 from skimage.metrics import peak_signal_noise_ratio
 
 from despeckle import denoise_oct, estimate_speckle, simulate
+from processes import both_ways
 
 SHAPE = (160, 256)
 
@@ -85,7 +88,8 @@ def test_a_blank_frame_spoils_no_other():
     assert not result[2].any()
     assert psnr(result[1], truths[1]) > psnr(denoise_oct(frames[1]), truths[1]) + 1
     # The same reference, but another order of the sum.
-    fused = [denoise_oct(part * 1.0, fuse=True) for part in (frames, frames[[0, 3, 1, 4]])]
+    parts = frames * 1.0, frames[[0, 3, 1, 4]] * 1.0
+    fused = [both_ways(partial(denoise_oct, part, fuse=True)) for part in parts]
     assert abs(fused[0] - fused[1]).max() < 1e-3
 
 

@@ -1,14 +1,11 @@
 """Threads, processes, signals and instruction sets."""
 
 import multiprocessing
-import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,16 +13,9 @@ from numpy.testing import assert_array_equal
 
 import despeckle
 from filters import FILTERS, every_filter, every_method, stack
+from processes import run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-
-
-def run_python(code, **environment):
-    tests = str(Path(__file__).parents[1])
-    command = [sys.executable, "-c", f"import sys; sys.path.append({tests!r})\n{code}"]
-    done = subprocess.run(command, env=os.environ | environment, capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout
 
 
 @every_filter

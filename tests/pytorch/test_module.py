@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -7,6 +9,7 @@ from pydicom import examples
 
 from despeckle import Network, baselines, denoise_ultrasound, simulate
 from despeckle.torch import Despeckle, to_module, to_network
+from processes import both_ways
 
 SCANS = np.stack([simulate.bmode(seed=seed, shape=(83, 117)).noisy for seed in (50, 51)])
 BATCH = torch.tensor(SCANS[:, None] / 255, dtype=torch.float32)
@@ -14,7 +17,7 @@ BATCH = torch.tensor(SCANS[:, None] / 255, dtype=torch.float32)
 
 @pytest.mark.parametrize("strength", [0, 0.4, 1])
 def test_a_batch_matches_the_core(strength):
-    expected = denoise_ultrasound(SCANS / 255, screen=False, strength=strength)
+    expected = both_ways(partial(denoise_ultrasound, SCANS / 255, screen=False, strength=strength))
     assert_allclose(Despeckle(strength=strength)(BATCH)[:, 0], expected, atol=1e-4)
 
 

@@ -58,7 +58,7 @@ impl Denoiser {
         let (values, registration) = input.with_source(|source| {
             let tissue =
                 tissue::Tissue::new(source, self.tissue(), self.display, self.speckle.as_ref())?;
-            let repeats = Repeats::new(source, &tissue, self.motion().repeated(), None)?;
+            let repeats = Repeats::new(source, &tissue, self.motion(), None)?;
             let fused = repeats
                 .as_ref()
                 .map(|repeats| repeats.fused(self))
@@ -109,7 +109,7 @@ impl Filter for Denoiser {
             _ if source.frames == 1 => run.alone(0),
             Some(window) if window.side == 0 => job.each_frame(&|index| run.alone(index)),
             Some(window) => run.with_neighbours(window),
-            None => Repeats::new(source, &run.tissue, self.motion().repeated(), None)?
+            None => Repeats::new(source, &run.tissue, self.motion(), None)?
                 .map_or(Ok(()), |repeats| run.with_repeats(&repeats)),
         }
     }

@@ -30,7 +30,7 @@ impl Registration {
     ) -> Result<Self> {
         within("reference", reference.unwrap_or(0), 0..=source.frames - 1)?;
         let tissue = Tissue::new(source, Screen::Oct, Display::Auto, None)?;
-        let Some(repeats) = Repeats::new(source, &tissue, Motion::Repeated, reference)? else {
+        let Some(repeats) = Repeats::new(source, &tissue, Motion::Columns, reference)? else {
             return Ok(Self::still(source));
         };
         repeats.each(|_, _| source.monitor.advance(share / source.frames as f64))

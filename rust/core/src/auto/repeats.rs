@@ -59,6 +59,7 @@ impl<'t, 'a> Repeats<'t, 'a> {
         motion: Motion,
         reference: Option<usize>,
     ) -> Result<Option<Self>> {
+        let motion = motion.repeated();
         let reference = match reference {
             Some(index) => Some(Opened::new(tissue, index)?.ok_or_else(|| {
                 Error::Values(format!(

@@ -2,14 +2,20 @@
 
 use std::sync::Mutex;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, prelude::*};
 
 /// Channels in a line.
 pub(super) const LANES: usize = 16;
+/// The most channels in a layer.
+pub(super) const MOST_WIDTH: usize = 256;
+/// Halving takes four pixels' channels. One more line spreads the tiles' words over the cache.
+pub(super) const MOST_WORDS: usize = 4 * MOST_WIDTH + LANES;
 /// Tiles in a block: a multiple of the rows that each instruction set's registers hold.
 pub(super) const TILES: usize = 12;
 /// Pixels along a tile's side.
 pub(super) const SIDE: usize = 4;
+/// The side of a tile with its border.
+pub(super) const SPAN: usize = SIDE + 2;
 /// Pixels in a tile.
 pub(super) const AREA: usize = SIDE * SIDE;
 
@@ -23,18 +29,56 @@ pub(super) type Row = [Line; TILES];
 pub(super) type Group = [Row; AREA];
 /// All channels of a block's pixels.
 pub(super) type Block = Vec<Box<Group>>;
-/// Sixteen channels of a block while it is worked on, with a spare row.
-pub(super) type Sheet = [Row; 37];
+/// Sixteen channels of a block's tiles side by side, with room for a border around each.
+pub(super) type Strip = [[Line; TILES * SPAN]; SPAN];
+/// One place in each tile, as a product takes it.
+pub(super) type Words = [TileWords; TILES];
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct TileWords(pub [f32; MOST_WORDS]);
 
 pub(super) const ZERO: Line = Line([0.0; LANES]);
 /// What a layer sees where there is no tile.
 pub(super) static NOTHING: Group = [[ZERO; TILES]; AREA];
 
+/// Where a thread keeps a block while it works on it.
+pub(super) struct Scratch {
+    strips: Vec<Strip>,
+    places: Vec<[Row; SPAN]>,
+    words: Box<Words>,
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self {
+            strips: Vec::new(),
+            places: Vec::new(),
+            words: Box::new([TileWords([0.0; MOST_WORDS]); TILES]),
+        }
+    }
+}
+
+impl Scratch {
+    /// A strip and a row of places for each of so many groups, and words. All hold old values.
+    pub fn parts(&mut self, groups: usize) -> (&mut [Strip], &mut [[Row; SPAN]], &mut Words) {
+        if self.strips.len() < groups {
+            self.strips.resize(groups, [[ZERO; TILES * SPAN]; SPAN]);
+            self.places.resize(groups, [[ZERO; TILES]; SPAN]);
+        }
+        (
+            &mut self.strips[..groups],
+            &mut self.places[..groups],
+            &mut self.words,
+        )
+    }
+}
+
 /// Memory that is not in use. The last in comes out first, while it is still in cache.
 #[derive(Default)]
 pub(super) struct Spare {
     groups: Vec<Box<Group>>,
-    sheets: Vec<Vec<Sheet>>,
+    scratches: Vec<Scratch>,
 }
 
 /// Fresh pages would cost a fifth of a call, so some memory is kept from one call to the next.
@@ -67,12 +111,12 @@ impl Spare {
         self.groups.extend(block);
     }
 
-    pub fn sheets(&mut self) -> Vec<Sheet> {
-        self.sheets.pop().unwrap_or_default()
+    pub fn scratch(&mut self) -> Scratch {
+        self.scratches.pop().unwrap_or_default()
     }
 
-    pub fn return_sheets(&mut self, sheets: Vec<Sheet>) {
-        self.sheets.push(sheets);
+    pub fn return_scratch(&mut self, scratch: Scratch) {
+        self.scratches.push(scratch);
     }
 }
 
@@ -82,6 +126,11 @@ pub(super) fn filled(mut block: Block, groups: usize) -> Block {
 }
 
 impl Line {
+    #[inline(always)]
+    pub fn whole<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+
     /// One vector of its channels.
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, lane: usize) -> S::f32s {

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::block::LANES;
+use super::block::{LANES, MOST_WIDTH};
 
 /// The frame, and one before and after it.
 pub(super) const FRAMES: usize = 3;
-const MOST_WIDTH: usize = 256;
 const MOST_BLOCKS: usize = 32;
 /// The coarsest level's pixel must fit in a cell.
 const MOST_LEVELS: usize = 4;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, RwLock};
 
-use super::block::{Block, Sheet, Spare, filled};
+use super::block::{Block, Scratch, Spare, filled};
 use super::layers::Layer;
 use super::pixels::Pixels;
 use super::stage::{Earlier, Stage, read};
@@ -134,7 +134,7 @@ impl Flow<'_, '_> {
     /// Computes blocks until none is ready, and calls on an idle thread whenever two are.
     fn work<'s>(&'s self, scope: &rayon::Scope<'s>) {
         let mut board = self.board();
-        let mut sheets = board.spare.sheets();
+        let mut scratch = board.spare.scratch();
         while self.monitor.check().is_ok() {
             let latest =
                 |board: &Board| (0..self.stages.len()).rfind(|&at| self.is_ready(board, at));
@@ -151,15 +151,15 @@ impl Flow<'_, '_> {
                 .map_or(1, |input| self.layers[input].groups());
             let block = board.spare.block(groups);
             drop(board);
-            self.compute(stage, index, filled(block, groups), &mut sheets);
+            self.compute(stage, index, filled(block, groups), &mut scratch);
             board = self.board();
             self.finish(&mut board, stage, index);
         }
-        board.spare.return_sheets(sheets);
+        board.spare.return_scratch(scratch);
         board.idle_threads += 1;
     }
 
-    fn compute(&self, stage: usize, index: usize, mut block: Block, sheets: &mut Vec<Sheet>) {
+    fn compute(&self, stage: usize, index: usize, mut block: Block, scratch: &mut Scratch) {
         let tiles = self.stages[stage].tiling.block(index);
         if let Some(input) = stage.checked_sub(1) {
             let layer = &self.layers[input];
@@ -177,7 +177,7 @@ impl Flow<'_, '_> {
                 tiles,
                 (&earlier, channels),
                 added.as_deref(),
-                sheets,
+                scratch,
                 &mut block,
             );
         } else {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::block::{Block, LANES, Line, Sheet, TILES, ZERO};
+use super::block::{AREA, Block, LANES, Line, Scratch, ZERO};
 use super::design::{Action, Step};
 use super::file::{Weights, widened};
-use super::product::Square;
+use super::matrices::{Matrices, Precision};
 use super::resample::{double, halve};
 use super::stage::Earlier;
 use super::tiling::{Tile, Tiling};
@@ -15,59 +16,67 @@ use super::winograd::{Convolution, PLACES, transformed_weights};
 
 pub(super) struct Layer {
     pub step: Step,
-    /// One matrix after another: for each place of a transform, or each pixel that doubling makes.
-    weights: Vec<Square>,
+    /// One for each place of a transform, or each pixel that doubling makes.
+    matrices: Matrices,
 }
 
-pub(super) fn of(weights: &Weights) -> Vec<Layer> {
+pub(super) fn of(weights: &Weights, precision: Precision) -> Vec<Layer> {
     let steps = weights.steps().into_par_iter().with_max_len(1);
     let layer = |(step, tensor)| Layer {
-        weights: vectorized!(laid_out(&step, &widened(tensor))),
+        matrices: vectorized!(simd => laid_out(simd, &step, &widened(tensor), precision)),
         step,
     };
     steps.map(layer).collect()
 }
 
 #[inline(always)]
-fn laid_out(step: &Step, tensor: &[f32]) -> Vec<Square> {
-    let (inputs, outputs) = (step.inputs.div_ceil(LANES), step.outputs.div_ceil(LANES));
-    let size = inputs * outputs;
-    let matrices = match step.action {
-        Action::Convolve { .. } => PLACES,
-        Action::Halve | Action::Double => 4,
+fn laid_out<S: Simd>(simd: S, step: &Step, tensor: &[f32], precision: Precision) -> Matrices {
+    let (count, depth) = match step.action {
+        Action::Convolve { .. } => (PLACES, step.inputs),
+        Action::Halve => (1, 4 * step.inputs),
+        Action::Double => (4, step.inputs),
     };
-    let mut squares = vec![[ZERO; LANES]; matrices * size];
-    for (output, input) in
-        (0..outputs).flat_map(|group| (0..step.inputs).map(move |at| (group, at)))
-    {
-        let line = |index: &dyn Fn(usize) -> usize| {
-            let weight = |lane: usize| tensor.get(index(output * LANES + lane)).copied();
-            Line(std::array::from_fn(|lane| weight(lane).unwrap_or(0.0)))
+    // The first layer has too few inputs to gain from integers.
+    let precision = if depth < LANES {
+        Precision::Floats
+    } else {
+        precision
+    };
+    let mut matrices = Matrices::zeros(count, (depth, step.outputs), precision);
+    let mut panels = vec![ZERO; count * depth];
+    for group in 0..step.outputs.div_ceil(LANES) {
+        let line = |first: usize, per_output: usize| {
+            let weight = |lane: usize| tensor.get(first + (group * LANES + lane) * per_output);
+            Line(std::array::from_fn(|lane| {
+                weight(lane).copied().unwrap_or(0.0)
+            }))
         };
-        let (square, channel) = (output * inputs + input / LANES, input % LANES);
-        match step.action {
-            Action::Convolve { .. } => {
-                let taps =
-                    std::array::from_fn(|tap| line(&|to| (to * step.inputs + input) * 9 + tap));
-                for (place, line) in transformed_weights(&taps).into_iter().enumerate() {
-                    squares[place * size + square][channel] = line;
+        for input in 0..step.inputs {
+            match step.action {
+                Action::Convolve { .. } => {
+                    let taps = std::array::from_fn(|tap| line(9 * input + tap, 9 * step.inputs));
+                    for (place, line) in transformed_weights(simd, &taps).into_iter().enumerate() {
+                        line.store_array(&mut panels[place * depth + input].0);
+                    }
                 }
-            }
-            Action::Halve => {
-                for pixel in 0..4 {
-                    squares[4 * square + pixel][channel] =
-                        line(&|to| (to * step.inputs + input) * 4 + pixel);
+                Action::Halve => {
+                    for pixel in 0..4 {
+                        let channel = (input / LANES * 4 + pixel) * LANES + input % LANES;
+                        panels[channel] = line(4 * input + pixel, depth);
+                    }
                 }
-            }
-            Action::Double => {
-                for pixel in 0..4 {
-                    squares[pixel * size + square][channel] =
-                        line(&|to| (4 * to + pixel) * step.inputs + input);
+                Action::Double => {
+                    for pixel in 0..4 {
+                        panels[pixel * depth + input] = line(pixel * depth + input, 4 * depth);
+                    }
                 }
             }
         }
+        for (matrix, panel) in panels.chunks_exact(depth).enumerate() {
+            matrices.set_panel(simd, matrix, group, panel);
+        }
     }
-    squares
+    matrices
 }
 
 impl Layer {
@@ -92,42 +101,27 @@ impl Layer {
         tiles: &[Tile],
         (input, channels): (&Earlier, usize),
         added: Option<&Block>,
-        sheets: &mut Vec<Sheet>,
+        scratch: &mut Scratch,
         output: &mut Block,
     ) {
-        let inputs = channels.div_ceil(LANES);
-        let wanted = output.len().max(
-            inputs
-                * if self.step.action == Action::Halve {
-                    4
-                } else {
-                    1
-                },
-        );
-        if sheets.len() < wanted {
-            sheets.resize(wanted, [[ZERO; TILES]; PLACES + 1]);
-        }
-        let weights = &self.weights[..];
+        let matrices = &self.matrices;
+        let weights = (matrices, channels.div_ceil(LANES));
         match self.step.action {
             Action::Convolve { relu } => {
                 let convolution = Convolution {
-                    weights,
+                    matrices,
                     channels,
-                    outputs: self.step.outputs,
                     relu,
                     added,
                 };
-                vectorized!(simd => convolution.apply(simd, tiles, input, sheets, output));
+                vectorized!(simd => convolution.apply(simd, tiles, input, scratch, output));
             }
             Action::Halve => {
-                vectorized!(simd => halve(simd, (weights, inputs), tiles, input, sheets, output))
+                vectorized!(simd => halve(simd, weights, tiles, input, scratch, output));
             }
             Action::Double => {
-                let inputs = (
-                    (weights, inputs),
-                    (input, added.expect("doubling adds a skip")),
-                );
-                vectorized!(simd => double(simd, inputs.0, tiles, inputs.1, sheets, output));
+                let inputs = (input, added.expect("doubling adds a skip"));
+                vectorized!(simd => double(simd, weights, tiles, inputs, scratch, output));
             }
         }
         for (slot, tile) in tiles
@@ -136,11 +130,8 @@ impl Layer {
             .filter(|(_, tile)| tile.live != u16::MAX)
         {
             for group in output.iter_mut() {
-                let outside = group
-                    .iter_mut()
-                    .enumerate()
-                    .filter(|(at, _)| tile.live >> at & 1 == 0);
-                outside.for_each(|(_, row)| row[slot] = ZERO);
+                let outside = (0..AREA).filter(|at| tile.live >> at & 1 == 0);
+                outside.for_each(|at| group[at][slot] = ZERO);
             }
         }
     }

@@ -9,6 +9,7 @@ mod design;
 mod file;
 mod flow;
 mod layers;
+mod matrices;
 mod pixels;
 mod product;
 mod resample;
@@ -24,6 +25,7 @@ use crate::plane::Plane;
 use crate::{Monitor, Result};
 use file::Weights;
 use layers::Layer;
+use matrices::Precision;
 pub(crate) use tiling::Cells;
 
 /// The trained parameters of the automatic denoisers. Clones share them.
@@ -106,7 +108,7 @@ impl Network {
         } = &*self.0;
         // Not `get_or_init`: a thread that waits inside it for rayon could be handed another frame.
         let layers = layers.get().unwrap_or_else(|| {
-            let made = layers::of(weights);
+            let made = layers::of(weights, Precision::chosen());
             layers.get_or_init(|| made)
         });
         let pixels = pixels::Pixels::new(weights.design(), frame, sides);

@@ -11,7 +11,7 @@ use crate::plane::{Plane, flat, flat_mut};
 pub(super) struct Pixels<'a> {
     /// The rows of each row of tiles.
     bands: Vec<Mutex<&'a mut [f32]>>,
-    sides: Option<[&'a Plane; 2]>,
+    sides: Option<[&'a [f32]; 2]>,
     columns: usize,
     /// How many times the frame is halved, 0 or 1. Halving turns 2 x 2 pixels into channels.
     pub level: usize,
@@ -23,7 +23,7 @@ impl<'a> Pixels<'a> {
         let bands = flat_mut(frame).chunks_mut((SIDE << level) * columns);
         Self {
             bands: bands.map(Mutex::new).collect(),
-            sides: sides.filter(|_| level > 0),
+            sides: sides.filter(|_| level > 0).map(|sides| sides.map(flat)),
             columns,
             level,
         }
@@ -41,7 +41,7 @@ impl<'a> Pixels<'a> {
         self.each_pixel(tiles, |value, at, (slot, pixel, channel)| {
             let line = &mut group[pixel][slot].0;
             line[channel] = *value;
-            if let Some([before, after]) = self.sides.map(|sides| sides.map(flat)) {
+            if let Some([before, after]) = self.sides {
                 (line[channel + 4], line[channel + 8]) = (before[at] - *value, after[at] - *value);
             }
         });

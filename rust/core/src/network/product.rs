@@ -1,94 +1,152 @@
 //! The one matrix product behind every layer: a row of a block, times a matrix of weights.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::block::{LANES, Line, Row, Sheet, TILES};
+use super::block::{LANES, Line, MOST_WORDS, TILES, Words};
+use super::matrices::{Matrices, Precision};
 
-/// The weights from 16 input channels, a line for each, to 16 output channels.
-pub(super) type Square = [Line; LANES];
-
-/// Weights from all of a layer's input channels to all its output channels.
-#[derive(Clone, Copy)]
-pub(super) struct Matrix<'a> {
-    /// For each group of outputs, a square for each group of inputs.
-    pub squares: &'a [Square],
-    pub inputs: usize,
+/// One place in each tile of a block, ready to be multiplied.
+pub(super) struct Product<'a> {
+    matrices: &'a Matrices,
+    words: &'a Words,
+    unit: f32,
+    /// The words that may differ from 0.
+    depth: usize,
+    tiles: usize,
 }
 
-impl<'a> Matrix<'a> {
-    /// The matrix with this index, among several of one shape.
+impl<'a> Product<'a> {
+    /// `line` gives a group of a tile's channels. Only the first `channels` may differ from 0, and
+    /// only the first `tiles` are multiplied.
     #[inline(always)]
-    pub fn nth(all: &'a [Square], index: usize, (inputs, outputs): (usize, usize)) -> Self {
-        let squares = &all[index * inputs * outputs..][..inputs * outputs];
-        Self { squares, inputs }
-    }
-}
-
-/// Sets row `to` of the sheets, for the first `tiles` tiles, to row `from` times the weights.
-///
-/// Only the first `DEPTH` channels of each input group count.
-#[inline(always)]
-pub(super) fn multiply<S: Simd, const DEPTH: usize>(
-    simd: S,
-    sheets: &mut [Sheet],
-    rows: (usize, usize),
-    weights: Matrix,
-    tiles: usize,
-) {
-    // As many sums as the registers hold: 32 of 16 lanes, 16 of 8, 32 of 4 (NEON) or 16 of 4.
-    let is_paired = (weights.squares.len() / weights.inputs).is_multiple_of(2);
-    match S::f32s::LEN {
-        16 if is_paired => in_parts::<S, DEPTH, 12, 2>(simd, sheets, rows, weights, tiles),
-        16 => in_parts::<S, DEPTH, 12, 1>(simd, sheets, rows, weights, tiles),
-        4 if !cfg!(target_arch = "aarch64") => {
-            in_parts::<S, DEPTH, 2, 1>(simd, sheets, rows, weights, tiles)
+    pub fn new<'l, S: Simd>(
+        simd: S,
+        matrices: &'a Matrices,
+        (channels, tiles): (usize, usize),
+        words: &'a mut Words,
+        line: impl Fn(usize, usize) -> &'l Line,
+    ) -> Self {
+        Self {
+            unit: matrices.pack(simd, channels.div_ceil(LANES), line, words),
+            depth: channels.min(matrices.depth),
+            matrices,
+            words,
+            tiles,
         }
-        _ => in_parts::<S, DEPTH, 6, 1>(simd, sheets, rows, weights, tiles),
     }
-}
 
-/// Works on `TALL` tiles and `WIDE` groups of outputs at a time.
-#[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "plain loops unroll into registers"
-)]
-pub(super) fn in_parts<S: Simd, const DEPTH: usize, const TALL: usize, const WIDE: usize>(
-    simd: S,
-    sheets: &mut [Sheet],
-    (from, to): (usize, usize),
-    Matrix { squares, inputs }: Matrix,
-    tiles: usize,
-) {
-    for (panel, squares) in squares.chunks_exact(WIDE * inputs).enumerate() {
-        for part in 0..tiles.div_ceil(TALL).min(TILES / TALL) {
-            let mut sums = [[f32x16::splat(simd, 0.0); WIDE]; TALL];
-            for (input, sheet) in sheets[..inputs].iter().enumerate() {
-                let row: &Row = &sheet[from];
-                let values = &row.as_chunks::<TALL>().0[part];
-                let mut own = [&squares[input]; WIDE];
-                for wide in 1..WIDE {
-                    own[wide] = &squares[wide * inputs + input];
-                }
-                for channel in 0..DEPTH {
-                    let mut weights = [f32x16::splat(simd, 0.0); WIDE];
-                    for wide in 0..WIDE {
-                        weights[wide] = f32x16::load_array_ref(simd, &own[wide][channel].0);
-                    }
+    /// Hands `store` each vector of the result, with its group, tile and first lane.
+    #[inline(always)]
+    pub fn times<S: Simd>(
+        &self,
+        simd: S,
+        matrix: usize,
+        store: impl FnMut((usize, usize, usize), S::f32s),
+    ) {
+        // As many sums as the registers hold: 32 of 16 lanes, 16 of 8, 32 of 4 (NEON) or 16 of 4.
+        match (S::f32s::LEN, self.matrices.outputs.div_ceil(S::f32s::LEN)) {
+            (16, vectors) if vectors % 2 == 0 => self.in_parts::<S, 12, 2>(simd, matrix, store),
+            (16, _) | (_, 1) => self.in_parts::<S, 12, 1>(simd, matrix, store),
+            (8, _) => self.in_parts::<S, 6, 2>(simd, matrix, store),
+            _ if cfg!(target_arch = "aarch64") => self.in_parts::<S, 6, 4>(simd, matrix, store),
+            _ => self.in_parts::<S, 2, 4>(simd, matrix, store),
+        }
+    }
+
+    /// Works on `TALL` tiles and `WIDE` vectors of outputs at a time.
+    #[inline(always)]
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "plain loops unroll into registers"
+    )]
+    pub(super) fn in_parts<S: Simd, const TALL: usize, const WIDE: usize>(
+        &self,
+        simd: S,
+        matrix: usize,
+        mut store: impl FnMut((usize, usize, usize), S::f32s),
+    ) {
+        let groups = (WIDE * S::f32s::LEN).div_ceil(LANES);
+        for first in (0..self.matrices.groups / groups).map(|at| at * groups) {
+            let mut panels = [self.matrices.panel(matrix, first); WIDE];
+            for wide in 1..WIDE {
+                panels[wide] = self
+                    .matrices
+                    .panel(matrix, first + group_and_lane::<S>(wide).0);
+            }
+            for part in 0..self.tiles.div_ceil(TALL).min(TILES / TALL) {
+                let sums = match self.matrices.precision {
+                    Precision::Floats => self.sums::<S, TALL, WIDE, false>(simd, panels, part),
+                    Precision::Integers => self.sums::<S, TALL, WIDE, true>(simd, panels, part),
+                };
+                for wide in 0..WIDE {
+                    let (group, lane) = group_and_lane::<S>(wide);
                     for tile in 0..TALL {
-                        let value = f32x16::splat(simd, values[tile].0[channel]);
-                        for wide in 0..WIDE {
-                            sums[tile][wide] = weights[wide].mul_add(value, sums[tile][wide]);
-                        }
+                        store((first + group, part * TALL + tile, lane), sums[wide][tile]);
                     }
-                }
-            }
-            for wide in 0..WIDE {
-                let target = &mut sheets[panel * WIDE + wide][to].as_chunks_mut::<TALL>().0[part];
-                for tile in 0..TALL {
-                    sums[tile][wide].store_array(&mut target[tile].0);
                 }
             }
         }
     }
+
+    #[inline(always)]
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "plain loops unroll into registers"
+    )]
+    fn sums<S: Simd, const TALL: usize, const WIDE: usize, const IN_PAIRS: bool>(
+        &self,
+        simd: S,
+        panels: [(&Line, &[Line]); WIDE],
+        part: usize,
+    ) -> [[S::f32s; TALL]; WIDE] {
+        let (zero, values) = (
+            S::f32s::splat(simd, 0.0),
+            &self.words.as_chunks::<TALL>().0[part],
+        );
+        let mut sums = [[zero; TALL]; WIDE];
+        let depth = self.depth.min(MOST_WORDS);
+        let mut lines = [&[][..]; WIDE];
+        for wide in 0..WIDE {
+            lines[wide] = &panels[wide].1[..depth];
+        }
+        // One word a turn. Given more, the compiler reorders the integers' sums and spills them.
+        for word in 0..depth {
+            let mut weights = [zero; WIDE];
+            for wide in 0..WIDE {
+                weights[wide] = lines[wide][word].load(simd, group_and_lane::<S>(wide).1);
+            }
+            for tile in 0..TALL {
+                let value = S::f32s::splat(simd, values[tile].0[word]);
+                for wide in 0..WIDE {
+                    sums[wide][tile] = if IN_PAIRS {
+                        add_pairs::<S>(weights[wide], value, sums[wide][tile])
+                    } else {
+                        weights[wide].mul_add(value, sums[wide][tile])
+                    };
+                }
+            }
+        }
+        if IN_PAIRS {
+            for wide in 0..WIDE {
+                let unit = panels[wide].0.load(simd, group_and_lane::<S>(wide).1) * self.unit;
+                for sum in &mut sums[wide] {
+                    *sum = sum.bitcast::<S::i32s>().to_float::<S::f32s>() * unit;
+                }
+            }
+        }
+        sums
+    }
+}
+
+#[inline(always)]
+fn group_and_lane<S: Simd>(vector: usize) -> (usize, usize) {
+    let channel = vector * S::f32s::LEN;
+    (channel / LANES, channel % LANES)
+}
+
+/// `mul_add` for words that hold two integers each, and sums that hold one.
+#[inline(always)]
+fn add_pairs<S: Simd>(weights: S::f32s, values: S::f32s, sums: S::f32s) -> S::f32s {
+    let (weights, values): (S::i16s, S::i16s) = (weights.bitcast(), values.bitcast());
+    (sums.bitcast::<S::i32s>() + weights.pairwise_dot_product(values)).bitcast()
 }

@@ -2,9 +2,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::block::{AREA, Block, LANES, SIDE, Sheet, TILES};
-use super::product::{Matrix, Square, multiply};
-use super::stage::Earlier;
+use super::block::{AREA, Block, LANES, SIDE, Scratch, TILES};
+use super::matrices::Matrices;
+use super::product::Product;
+use super::stage::{Earlier, Found};
 use super::tiling::Tile;
 
 /// The pixels of a tile's top left square, and the first pixel of each of its four squares.
@@ -15,35 +16,44 @@ const SQUARES: [usize; 4] = [0, 2, 2 * SIDE, 2 * SIDE + 2];
 #[inline(always)]
 pub(super) fn halve<S: Simd>(
     simd: S,
-    (weights, inputs): (&[Square], usize),
+    (matrices, inputs): (&Matrices, usize),
     tiles: &[Tile],
     input: &Earlier,
-    sheets: &mut [Sheet],
+    scratch: &mut Scratch,
     output: &mut Block,
 ) {
-    let weights = Matrix::nth(weights, 0, (4 * inputs, output.len()));
+    let (_, places, words) = scratch.parts(inputs);
     // Each quarter of a tile comes from one finer tile.
     for (quarter, first) in (0..).zip(SQUARES) {
-        for (slot, tile) in tiles.iter().enumerate().take(TILES) {
-            let (row, column) = tile.place();
-            let fine = input.tile((2 * row + quarter / 2, 2 * column + quarter % 2));
-            for (group, sheets) in sheets.as_chunks_mut::<4>().0[..inputs]
-                .iter_mut()
-                .enumerate()
-            {
-                let (fine, at) = fine.group(group);
-                for square in 0..4 {
-                    for pixel in 0..4 {
-                        sheets[pixel][square + 1][slot] = fine[SQUARES[square] + SQUARE[pixel]][at];
+        let mut fine = [Found::NONE; TILES];
+        for (fine, (row, column)) in fine.iter_mut().zip(tiles.iter().map(|tile| tile.place())) {
+            *fine = input.tile((2 * row + quarter / 2, 2 * column + quarter % 2));
+        }
+        for (square, pixel) in SQUARES.into_iter().zip(SQUARE) {
+            for (group, rows) in places.iter_mut().enumerate() {
+                for (slot, fine) in fine.iter().enumerate() {
+                    let (fine, at) = fine.group(group);
+                    for (row, pixel) in rows.iter_mut().zip(SQUARE) {
+                        row[slot] = fine[(square + pixel) % AREA][at];
                     }
                 }
             }
-        }
-        for (square, pixel) in SQUARE.into_iter().enumerate() {
-            multiply::<S, LANES>(simd, sheets, (square + 1, square), weights, tiles.len());
-            for (output, sheet) in output.iter_mut().zip(&*sheets) {
-                output[(first + pixel) % AREA] = sheet[square];
-            }
+            Product::new(
+                simd,
+                matrices,
+                (4 * inputs * LANES, tiles.len()),
+                words,
+                #[inline(always)]
+                |group, slot| &places[group / 4][group % 4][slot],
+            )
+            .times(
+                simd,
+                0,
+                #[inline(always)]
+                |(group, slot, lane), sum| {
+                    output[group][(first + pixel) % AREA][slot].store::<S>(lane, sum);
+                },
+            );
         }
     }
 }
@@ -52,36 +62,44 @@ pub(super) fn halve<S: Simd>(
 #[inline(always)]
 pub(super) fn double<S: Simd>(
     simd: S,
-    (weights, inputs): (&[Square], usize),
+    (matrices, inputs): (&Matrices, usize),
     tiles: &[Tile],
     (input, added): (&Earlier, &Block),
-    sheets: &mut [Sheet],
+    scratch: &mut Scratch,
     output: &mut Block,
 ) {
-    for (slot, tile) in tiles.iter().enumerate().take(TILES) {
-        let (row, column) = tile.place();
-        let coarse = input.tile((row / 2, column / 2));
+    let (_, places, words) = scratch.parts(inputs);
+    let mut coarse = [(Found::NONE, 0); TILES];
+    for (coarse, (row, column)) in coarse.iter_mut().zip(tiles.iter().map(|tile| tile.place())) {
         let first = SQUARES[(2 * (row & 1) + (column & 1)) as usize];
-        for (group, sheet) in sheets[..inputs].iter_mut().enumerate() {
-            let (coarse, at) = coarse.group(group);
-            for square in 0..4 {
-                sheet[square + 1][slot] = coarse[first + SQUARE[square]][at];
+        *coarse = (input.tile((row / 2, column / 2)), first);
+    }
+    for (square, pixel) in SQUARES.into_iter().zip(SQUARE) {
+        for (group, [row, ..]) in places.iter_mut().enumerate() {
+            for (line, (coarse, first)) in row.iter_mut().zip(coarse) {
+                let (coarse, at) = coarse.group(group);
+                *line = coarse[(first + pixel) % AREA][at];
             }
         }
-    }
-    for (square, first) in SQUARES.into_iter().enumerate() {
-        for (index, pixel) in SQUARE.into_iter().enumerate() {
-            let weights = Matrix::nth(weights, index, (inputs, output.len()));
-            multiply::<S, LANES>(simd, sheets, (square + 1, 0), weights, tiles.len());
-            for ((output, added), sheet) in output.iter_mut().zip(added).zip(&*sheets) {
-                let (output, added) = (&mut output[first + pixel], &added[first + pixel]);
-                for slot in 0..TILES {
-                    for lane in (0..LANES).step_by(S::f32s::LEN) {
-                        let sum = added[slot].load(simd, lane) + sheet[0][slot].load(simd, lane);
-                        output[slot].store::<S>(lane, sum);
-                    }
-                }
-            }
+        let product = Product::new(
+            simd,
+            matrices,
+            (inputs * LANES, tiles.len()),
+            words,
+            #[inline(always)]
+            |group, slot| &places[group][0][slot],
+        );
+        for (matrix, pixel) in SQUARE.into_iter().enumerate() {
+            let pixel = (square + pixel) % AREA;
+            product.times(
+                simd,
+                matrix,
+                #[inline(always)]
+                |(group, slot, lane), sum| {
+                    let sum = sum + added[group][pixel][slot].load(simd, lane);
+                    output[group][pixel][slot].store::<S>(lane, sum);
+                },
+            );
         }
     }
 }

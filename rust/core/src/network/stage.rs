@@ -42,7 +42,7 @@ impl<'a> Earlier<'a> {
     #[inline(always)]
     pub fn tile(&self, place: (isize, isize)) -> Found<'_> {
         let Some(number) = self.stage.tiling.number(place) else {
-            return Found(&[], 0);
+            return Found::NONE;
         };
         let index = number / TILES;
         let block = self.opened[index - self.first].get_or_init(|| read(&self.stage.blocks[index]));
@@ -51,6 +51,8 @@ impl<'a> Earlier<'a> {
 }
 
 impl<'a> Found<'a> {
+    pub const NONE: Self = Self(&[], 0);
+
     /// Sixteen of its channels, and its slot among the tiles there.
     #[inline(always)]
     pub fn group(self, index: usize) -> (&'a Group, usize) {

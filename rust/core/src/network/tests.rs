@@ -1,11 +1,13 @@
+use fearless_simd::{Simd, prelude::*};
 use ndarray::{Array2, Array3, Array4, s};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::block::{LANES, Line, TILES, ZERO};
+use super::block::{LANES, Line, Scratch, TILES};
 use super::design::Action;
 use super::file::widened;
-use super::product::{Matrix, in_parts};
+use super::matrices::Matrices;
+use super::product::Product;
 use super::*;
 
 /// The definition: whole planes of (channels, rows, columns), with zeros outside the cells.
@@ -101,47 +103,91 @@ fn tiles_equal_whole_planes_whichever_cells_are_skipped() {
         let sides = has_sides.then_some([&before, &after]);
         let [before, after] = sides.unwrap_or([&frame; 2]);
 
-        let mut result = frame.clone();
-        network
-            .run(
-                &mut result,
-                sides,
-                &Cells::covering(&wanted),
-                (&Monitor::default(), 1.0),
-            )
-            .unwrap();
-        let errors = (result - plain(&network, [&frame, before, after], &cells)).abs();
-        assert!(errors.iter().all(|&error| error < 1e-4), "{shape:?}");
+        let expected = plain(&network, [&frame, before, after], &cells);
+        for (precision, limit) in [(Precision::Floats, 1e-4), (Precision::Integers, 1e-3)] {
+            let (mut result, weights) = (frame.clone(), &network.0.weights);
+            let pixels = pixels::Pixels::new(weights.design(), &mut result, sides);
+            let (layers, cells) = (layers::of(weights, precision), Cells::covering(&wanted));
+            flow::run(&layers, &pixels, &cells, &Monitor::default(), 1.0).unwrap();
+            let errors = (result - &expected).abs();
+            assert!(
+                errors.iter().all(|&error| error < limit),
+                "{shape:?} {precision:?}"
+            );
+        }
     }
+}
+
+/// `values` of (tiles, inputs) times `weights` of (inputs, 64), `TALL` tiles at a time.
+#[inline(always)]
+fn product<S: Simd, const TALL: usize, const WIDE: usize>(
+    simd: S,
+    (values, weights): (&Plane, &Plane),
+    precision: Precision,
+) -> Plane {
+    let lines = |plane: &Plane| {
+        Array2::from_shape_fn((plane.ncols() / LANES, plane.nrows()), |(group, row)| {
+            Line(std::array::from_fn(|lane| {
+                plane[(row, group * LANES + lane)]
+            }))
+        })
+    };
+    let mut matrices = Matrices::zeros(1, weights.dim(), precision);
+    for (group, panel) in lines(weights).rows().into_iter().enumerate() {
+        matrices.set_panel(simd, 0, group, &panel.to_vec());
+    }
+    let (lines, mut scratch) = (lines(values), Scratch::default());
+    let (size, words) = ((values.ncols(), TILES), scratch.parts(0).2);
+    let mut result = Plane::zeros((TILES, weights.ncols()));
+    Product::new(simd, &matrices, size, words, |group, tile| {
+        &lines[(group, tile)]
+    })
+    .in_parts::<S, TALL, WIDE>(simd, 0, |(group, tile, lane), sums| {
+        for (at, &sum) in sums.as_slice().iter().enumerate() {
+            result[(tile, group * LANES + lane + at)] = sum;
+        }
+    });
+    result
 }
 
 /// Each instruction set has its own shape of product, and all must work on any CPU.
 #[test]
 fn every_shape_of_product_gives_the_same_bits() {
     let mut random = ChaCha8Rng::seed_from_u64(2);
-    let mut line = || Line(std::array::from_fn(|_| random.random()));
-    let squares: Vec<[Line; LANES]> = (0..3 * 4)
-        .map(|_| std::array::from_fn(|_| line()))
-        .collect();
-    let mut sheets = vec![[[ZERO; TILES]; 37]; 4];
-    sheets
-        .iter_mut()
-        .for_each(|sheet| sheet[1] = std::array::from_fn(|_| line()));
-    let weights = Matrix::nth(&squares, 0, (3, 4));
-    vectorized!(simd => {
-        in_parts::<_, LANES, 6, 1>(simd, &mut sheets, (1, 2), weights, TILES);
-        in_parts::<_, LANES, 12, 2>(simd, &mut sheets, (1, 3), weights, TILES);
-        in_parts::<_, LANES, 12, 1>(simd, &mut sheets, (1, 4), weights, TILES);
-        in_parts::<_, LANES, 2, 1>(simd, &mut sheets, (1, 5), weights, TILES);
-    });
-    for (sheet, row) in sheets
-        .iter()
-        .flat_map(|sheet| (3..6).map(move |row| (sheet, row)))
-    {
-        assert_eq!(sheet[row].map(|line| line.0), sheet[2].map(|line| line.0));
+    let [values, weights] = [(TILES, 48), (48, 64)]
+        .map(|shape| Plane::from_shape_simple_fn(shape, || random.random_range(-1.0..1.0)));
+    for (precision, limit) in [(Precision::Floats, 1e-5), (Precision::Integers, 2e-3)] {
+        let sides = (&values, &weights);
+        let (tall, short) = vectorized!(simd => (
+            product::<_, 12, 4>(simd, sides, precision),
+            product::<_, 2, 4>(simd, sides, precision),
+        ));
+        assert_eq!(tall, short);
+        let errors = (tall - values.dot(&weights)).abs();
+        assert!(errors.iter().all(|&error| error < limit), "{precision:?}");
     }
-    let term = |at: usize| {
-        sheets[at / LANES][1][7].0[at % LANES] * squares[3 + at / LANES][at % LANES].0[5]
-    };
-    assert!((sheets[1][2][7].0[5] - (0..3 * LANES).map(term).sum::<f32>()).abs() < 1e-4);
+}
+
+/// A sum is greatest where the values and the weights point the same way.
+#[test]
+fn no_sum_of_integers_overflows() {
+    for (inputs, used, size) in [
+        (16, 1, 1.0),
+        (16, 4, -1e9),
+        (96, 96, 1e-9),
+        (1024, 1024, 3.0),
+    ] {
+        let value = |input: usize| if input < used { size } else { 0.0 };
+        let values = Plane::from_shape_fn((TILES, inputs), |(_, input)| value(input));
+        let weights = Plane::from_shape_fn((inputs, 64), |(input, _)| {
+            value(input).signum() * f32::from(input < used)
+        });
+        let sides = (&values, &weights);
+        let sums = vectorized!(simd => product::<_, 6, 4>(simd, sides, Precision::Integers));
+        let expected = used as f32 * f32::abs(size);
+        assert!(
+            sums.iter().all(|sum| (sum / expected - 1.0).abs() < 1e-3),
+            "{inputs} {used}"
+        );
+    }
 }

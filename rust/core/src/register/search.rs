@@ -109,26 +109,11 @@ impl Pair<'_> {
         if self.motion != Motion::Repeated {
             return best;
         }
-        let across = best.across + nudge(&likeness, (best.across + reach(columns)) as usize);
-        let best = if across == best.across {
-            best
-        } else {
-            fine(across)
-        };
         let likeness = Scores {
             first: -reach(columns),
             values: likeness,
         };
-        let peak = likeness.peak(across);
-        let rest_across = if peak.score > PROFILE.0 {
-            (peak.shift - across as f32).clamp(-0.5, 0.5)
-        } else {
-            0.0
-        };
-        Found {
-            rest_across,
-            ..best
-        }
+        settled(best, &likeness, fine)
     }
 
     /// For each sideways shift, how alike the views from the front are, in which vessels stand out.
@@ -254,6 +239,26 @@ impl Pair<'_> {
             .map(|(strip, &shift)| strip.peak(shift))
             .collect();
         (path, peaks, paid)
+    }
+}
+
+/// Settles the last pixels of a sideways shift, and its fraction, by the views from the front.
+fn settled(found: Found, likeness: &Scores, fine: impl Fn(isize) -> Found) -> Found {
+    let across = found.across + nudge(&likeness.values, (found.across - likeness.first) as usize);
+    let best = if across == found.across {
+        found
+    } else {
+        fine(across)
+    };
+    let peak = likeness.peak(across);
+    let rest_across = if peak.score > PROFILE.0 {
+        (peak.shift - across as f32).clamp(-0.5, 0.5)
+    } else {
+        0.0
+    };
+    Found {
+        rest_across,
+        ..best
     }
 }
 

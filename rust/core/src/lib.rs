@@ -4,6 +4,7 @@
 // Each group uses only those above it.
 mod error;
 pub mod limits;
+mod memory;
 mod monitor;
 #[macro_use]
 mod simd;

@@ -29,8 +29,8 @@ pub(super) struct Opened<'a> {
 impl<'a> Opened<'a> {
     /// Ready to be registered. `None` for a frame with no speckle.
     pub fn new(tissue: &Tissue<'a>, index: usize) -> Result<Option<Self>> {
-        Ok(tissue.frame(index)?.map(|(frame, root)| Self {
-            shown: Shown::of(&frame, root).with_sketch(),
+        Ok(tissue.frame(index)?.map(|(mut frame, root)| Self {
+            shown: Shown::of(&mut frame, root).with_sketch(),
             frame,
         }))
     }
@@ -52,10 +52,10 @@ impl<'a> Run<'a> {
     }
 
     pub fn alone(&self, index: usize) -> Result<()> {
-        let Some((frame, root)) = self.tissue.frame(index)? else {
+        let Some((mut frame, root)) = self.tissue.frame(index)? else {
             return self.job.skip_frame();
         };
-        let mut shown = Shown::of(&frame, root);
+        let mut shown = Shown::of(&mut frame, root);
         let plane = std::mem::take(&mut shown.plane);
         self.store(&frame, &shown, plane, Sides::none())
     }

@@ -207,8 +207,8 @@ impl Run<'_> {
             let Some(shift) = shifts[index].as_ref().filter(|_| count > 1) else {
                 return self.alone(index);
             };
-            let (frame, root) = self.tissue.frame(index)?.expect("it was registered");
-            let shown = Shown::of(&frame, root);
+            let (mut frame, root) = self.tissue.frame(index)?.expect("it was registered");
+            let shown = Shown::of(&mut frame, root);
             let side = |half: usize| {
                 let mut others = halves[half].clone();
                 if half == half_of[index] {

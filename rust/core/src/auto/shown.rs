@@ -1,5 +1,7 @@
 //! Step 2: a frame's tissue as displayed values, with a black of 0 and no holes.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 
 use super::hot::hot_pixels;
@@ -70,14 +72,15 @@ impl Curve {
 pub(super) struct Shown {
     /// Displayed values, with stand-ins where it is not `live`.
     pub plane: Plane,
-    pub live: Array2<bool>,
+    pub live: Arc<Array2<bool>>,
     pub curve: Curve,
     pub units: Units,
     sketch: Option<Sketch>,
 }
 
 impl Shown {
-    pub fn of(frame: &Frame, root: f32) -> Self {
+    /// Hot pixels are taken out of `frame`.
+    pub fn of(frame: &mut Frame, root: f32) -> Self {
         let units = frame.units();
         let mut plane = frame.read(&Region::whole(frame.shape()), units);
         let picked = || spread_evenly(plane.len(), SAMPLE).map(|index| flat(&plane)[index]);
@@ -113,10 +116,9 @@ impl Shown {
             move |height| curve.capped(height),
         );
 
-        let mut live = frame.live().clone();
-        for place in hot_pixels(&plane) {
-            (plane[place], live[place]) = (f32::NAN, false);
-        }
+        let hot = hot_pixels(&plane);
+        hot.iter().for_each(|&place| plane[place] = f32::NAN);
+        let live = frame.leave_out(&hot);
         fill_holes(&mut plane);
         Self {
             plane,
@@ -139,7 +141,7 @@ impl Shown {
     pub fn with_values(&self, plane: Plane, live: Array2<bool>) -> Self {
         Self {
             plane,
-            live,
+            live: Arc::new(live),
             sketch: None,
             ..*self
         }

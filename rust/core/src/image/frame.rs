@@ -1,6 +1,7 @@
 //! One frame of the input: which pixels count, their range, and reading them as planes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -47,7 +48,7 @@ pub(crate) struct Frame<'a> {
     palette: Option<Palette>,
     pub index: usize,
     /// The pixels to use and change: inside the mask, not NaN and not coloured.
-    live: Array2<bool>,
+    live: Arc<Array2<bool>>,
     range: (f64, f64),
 }
 
@@ -67,7 +68,7 @@ impl<'a> Frame<'a> {
             source,
             palette,
             index,
-            live: Array2::default((0, 0)),
+            live: Arc::default(),
             range: (0.0, 0.0),
         };
         frame.limited_to(live)
@@ -101,7 +102,7 @@ impl<'a> Frame<'a> {
             return Err(Error::Infinite);
         }
         Ok(Self {
-            live,
+            live: Arc::new(live),
             range,
             ..self
         })
@@ -113,6 +114,13 @@ impl<'a> Frame<'a> {
 
     pub fn live(&self) -> &Array2<bool> {
         &self.live
+    }
+
+    /// Takes a few pixels out without changing the range, and shares those that stay live.
+    pub fn leave_out(&mut self, places: &[(usize, usize)]) -> Arc<Array2<bool>> {
+        let live = Arc::make_mut(&mut self.live);
+        places.iter().for_each(|&place| live[place] = false);
+        Arc::clone(&self.live)
     }
 
     /// The least and greatest live value, or `None` if there are not two different ones.

@@ -109,6 +109,7 @@ impl<'a, T: Sample, D: Dimension> Input<'a, T, D> {
     /// Checks the input and lends it to `work` with the pixel type hidden.
     pub(crate) fn with_source<R>(&self, work: impl FnOnce(&Source) -> Result<R>) -> Result<R> {
         simd_level()?;
+        crate::memory::keep_freed_planes();
         let pixels = self.stack()?;
         let (frames, rows, columns, channels) = pixels.dim();
         let fits = |mask: &ArrayViewD<bool>| {

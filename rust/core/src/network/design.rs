@@ -85,6 +85,15 @@ impl Design {
         usize::from(matches!(self, Self::UNet { .. }))
     }
 
+    /// How many pixels away the input can still affect a result.
+    pub fn reach(&self) -> usize {
+        let reach = |step: &Step| match step.action {
+            Action::Convolve { .. } | Action::Double => 1 << step.level,
+            Action::Halve => 0,
+        };
+        self.steps().iter().map(reach).sum()
+    }
+
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = Steps(Vec::new());
         let (plain, relu) = (

@@ -14,6 +14,7 @@ mod pixels;
 mod product;
 mod resample;
 mod stage;
+mod strips;
 #[cfg(test)]
 mod tests;
 mod tiling;
@@ -111,8 +112,12 @@ impl Network {
             let made = layers::of(weights, Precision::chosen());
             layers.get_or_init(|| made)
         });
-        let pixels = pixels::Pixels::new(weights.design(), frame, sides);
-        flow::run(layers, &pixels, cells, monitor, share)
+        let (design, columns) = (weights.design(), frame.ncols() as f64);
+        strips::each(frame, design.reach(), |frame, seen, changed| {
+            let share = share * changed.len() as f64 / columns;
+            let pixels = pixels::Pixels::new(design, frame, sides, changed);
+            flow::run(layers, &pixels, &cells.within(seen), monitor, share)
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! From a frame's pixels to the first layer's tiles, and from the last layer's back.
 
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
 use super::block::{AREA, Block, SIDE, ZERO};
@@ -13,18 +14,26 @@ pub(super) struct Pixels<'a> {
     bands: Vec<Mutex<&'a mut [f32]>>,
     sides: Option<[&'a [f32]; 2]>,
     columns: usize,
+    /// The columns that the result replaces, from one cell's edge to another's or the frame's.
+    changed: Range<usize>,
     /// How many times the frame is halved, 0 or 1. Halving turns 2 x 2 pixels into channels.
     pub level: usize,
 }
 
 impl<'a> Pixels<'a> {
-    pub fn new(design: &Design, frame: &'a mut Plane, sides: Option<[&'a Plane; 2]>) -> Self {
+    pub fn new(
+        design: &Design,
+        frame: &'a mut Plane,
+        sides: Option<[&'a Plane; 2]>,
+        changed: Range<usize>,
+    ) -> Self {
         let (level, columns) = (design.first_level(), frame.ncols());
         let bands = flat_mut(frame).chunks_mut((SIDE << level) * columns);
         Self {
             bands: bands.map(Mutex::new).collect(),
             sides: sides.filter(|_| level > 0).map(|sides| sides.map(flat)),
             columns,
+            changed,
             level,
         }
     }
@@ -38,19 +47,24 @@ impl<'a> Pixels<'a> {
     pub fn load(&self, tiles: &[Tile], block: &mut Block) {
         let group = &mut *block[0];
         group.iter_mut().for_each(|row| row.fill(ZERO));
-        self.each_pixel(tiles, |value, at, (slot, pixel, channel)| {
-            let line = &mut group[pixel][slot].0;
-            line[channel] = *value;
-            if let Some([before, after]) = self.sides {
-                (line[channel + 4], line[channel + 8]) = (before[at] - *value, after[at] - *value);
-            }
-        });
+        self.each_pixel(
+            tiles,
+            &(0..self.columns),
+            |value, at, (slot, pixel, channel)| {
+                let line = &mut group[pixel][slot].0;
+                line[channel] = *value;
+                if let Some([before, after]) = self.sides {
+                    (line[channel + 4], line[channel + 8]) =
+                        (before[at] - *value, after[at] - *value);
+                }
+            },
+        );
     }
 
     /// At half size a network gives the picture, and at full size the noise.
     pub fn store(&self, tiles: &[Tile], block: &Block) {
         let group = &*block[0];
-        self.each_pixel(tiles, |value, _, (slot, pixel, channel)| {
+        self.each_pixel(tiles, &self.changed, |value, _, (slot, pixel, channel)| {
             let result = group[pixel][slot].0[channel];
             *value = if self.level > 0 {
                 result
@@ -60,17 +74,18 @@ impl<'a> Pixels<'a> {
         });
     }
 
-    /// Visits each pixel with its index in the frame, and its slot, place and channel in the block.
+    /// Visits each pixel in `columns` with its index in the frame, and its slot, place and channel.
     #[inline(always)]
     fn each_pixel(
         &self,
         tiles: &[Tile],
+        columns: &Range<usize>,
         mut visit: impl FnMut(&mut f32, usize, (usize, usize, usize)),
     ) {
         if self.level == 0 {
-            self.each_pixel_at::<0>(tiles, &mut visit);
+            self.each_pixel_at::<0>(tiles, columns, &mut visit);
         } else {
-            self.each_pixel_at::<1>(tiles, &mut visit);
+            self.each_pixel_at::<1>(tiles, columns, &mut visit);
         }
     }
 
@@ -78,6 +93,7 @@ impl<'a> Pixels<'a> {
     fn each_pixel_at<const LEVEL: usize>(
         &self,
         tiles: &[Tile],
+        columns: &Range<usize>,
         visit: &mut impl FnMut(&mut f32, usize, (usize, usize, usize)),
     ) {
         let (side, mut first_slot) = (SIDE << LEVEL, 0);
@@ -90,6 +106,9 @@ impl<'a> Pixels<'a> {
             for (y, line) in lines.enumerate() {
                 for (slot, tile) in (first_slot..).zip(run) {
                     let left = usize::from(tile.column) * side;
+                    if !columns.contains(&left) {
+                        continue;
+                    }
                     let mut part = |x: usize, value: &mut f32| {
                         let pixel = ((y >> LEVEL) * SIDE + (x >> LEVEL)) % AREA;
                         let channel = 2 * (y & LEVEL) + (x & LEVEL);

@@ -106,7 +106,7 @@ fn tiles_equal_whole_planes_whichever_cells_are_skipped() {
         let expected = plain(&network, [&frame, before, after], &cells);
         for (precision, limit) in [(Precision::Floats, 1e-4), (Precision::Integers, 1e-3)] {
             let (mut result, weights) = (frame.clone(), &network.0.weights);
-            let pixels = pixels::Pixels::new(weights.design(), &mut result, sides);
+            let pixels = pixels::Pixels::new(weights.design(), &mut result, sides, 0..shape.1);
             let (layers, cells) = (layers::of(weights, precision), Cells::covering(&wanted));
             flow::run(&layers, &pixels, &cells, &Monitor::default(), 1.0).unwrap();
             let errors = (result - &expected).abs();
@@ -189,5 +189,32 @@ fn no_sum_of_integers_overflows() {
             sums.iter().all(|sum| (sum / expected - 1.0).abs() < 1e-3),
             "{inputs} {used}"
         );
+    }
+}
+
+#[test]
+fn strips_equal_the_whole_frame() {
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    for (network, shape) in [(Network::oct(), (20, 5301)), (Network::dncnn(), (3, 2561))] {
+        let (design, cells) = (network.0.weights.design(), Cells::all(shape));
+        let layers = layers::of(&network.0.weights, Precision::Floats);
+        let [mut whole, side] =
+            [(); 2].map(|()| Plane::from_shape_simple_fn(shape, || random.random()));
+        let mut runs = 0;
+        let mut run = |frame: &mut Plane, seen, changed| {
+            runs += 1;
+            let pixels = pixels::Pixels::new(design, frame, Some([&side; 2]), changed);
+            flow::run(
+                &layers,
+                &pixels,
+                &cells.within(seen),
+                &Monitor::default(),
+                1.0,
+            )
+        };
+        let mut in_strips = whole.clone();
+        strips::each(&mut in_strips, design.reach(), &mut run).unwrap();
+        run(&mut whole, 0..shape.1, 0..shape.1).unwrap();
+        assert!(runs > 2 && (whole - in_strips).abs().iter().all(|&error| error < 1e-5));
     }
 }

@@ -7,7 +7,7 @@ use ndarray::Array2;
 use super::block::{AREA, SIDE, TILES};
 
 /// The side of the squares of a frame that the network either works on or skips.
-const CELL: usize = 16;
+pub(super) const CELL: usize = 16;
 
 /// True for each square of [`CELL`] pixels that the network works on.
 pub(crate) struct Cells(Array2<bool>);
@@ -35,6 +35,12 @@ impl Cells {
             }
         }
         Self(cells)
+    }
+
+    /// Those that lie in some columns of the frame, which start at a cell's edge.
+    pub(super) fn within(&self, columns: Range<usize>) -> Self {
+        let is_in = |(y, x)| self.0[(y, x)] && columns.contains(&(x * CELL));
+        Self(Array2::from_shape_fn(self.0.dim(), is_in))
     }
 }
 

@@ -76,28 +76,34 @@ impl Scratch {
 
 /// Memory that is not in use. The last in comes out first, while it is still in cache.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Spare {
     groups: Vec<Box<Group>>,
     scratches: Vec<Scratch>,
 }
 
 /// Fresh pages would cost a fifth of a call, so some memory is kept from one call to the next.
-static KEPT: Mutex<Vec<Spare>> = Mutex::new(Vec::new());
+static KEPT: Mutex<Vec<(usize, Spare)>> = Mutex::new(Vec::new());
 const MOST_KEPT_BYTES: usize = 64 << 20;
 
 impl Spare {
-    /// What an earlier call left. The lock is never waited for, since a fork may have copied it.
-    pub fn take() -> Self {
-        let kept = KEPT.try_lock().ok().and_then(|mut kept| kept.pop());
+    /// What an earlier call left, if possible on the same thread.
+    ///
+    /// The lock is never waited for, since a fork may have copied it.
+    pub fn take(thread: usize) -> Self {
+        let kept = KEPT.try_lock().ok().and_then(|mut kept| {
+            let best = (0..kept.len()).max_by_key(|&at| kept[at].0 == thread)?;
+            Some(kept.remove(best).1)
+        });
         kept.unwrap_or_default()
     }
 
-    pub fn keep(mut self) {
+    pub fn keep(mut self, thread: usize) {
         if let Ok(mut kept) = KEPT.try_lock() {
-            let held: usize = kept.iter().map(|spare| spare.groups.len()).sum();
+            let held: usize = kept.iter().map(|(_, spare)| spare.groups.len()).sum();
             let room = (MOST_KEPT_BYTES / size_of::<Group>()).saturating_sub(held);
             self.groups.truncate(room);
-            kept.extend((!self.groups.is_empty()).then_some(self));
+            kept.extend((!self.groups.is_empty()).then_some((thread, self)));
         }
     }
 

@@ -13,6 +13,7 @@ mod matrices;
 mod pixels;
 mod product;
 mod resample;
+mod schedule;
 mod stage;
 mod strips;
 #[cfg(test)]

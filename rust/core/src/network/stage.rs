@@ -11,8 +11,18 @@ use super::tiling::Tiling;
 pub(super) struct Stage<'a> {
     pub tiling: &'a Tiling,
     pub blocks: Vec<RwLock<Block>>,
+    /// For each block, those of the stage before that it is made from.
+    pub needs: Vec<Range<usize>>,
+    /// The earlier stage whose blocks it adds to its own.
+    pub adds: Option<usize>,
     /// The last stage that adds this one's blocks to its own.
     pub added_by: Option<usize>,
+}
+
+impl Stage<'_> {
+    pub fn take(&self, index: usize) -> Block {
+        std::mem::take(&mut self.blocks[index].write().expect("no holder panics"))
+    }
 }
 
 pub(super) fn read(block: &RwLock<Block>) -> RwLockReadGuard<'_, Block> {

@@ -104,6 +104,14 @@ impl Tiling {
         &self.tiles[index * TILES..self.tiles.len().min((index + 1) * TILES)]
     }
 
+    /// The share of its row's tiles that come before a block's middle one.
+    pub fn across(&self, block: usize) -> f32 {
+        let number = (block * TILES + TILES / 2).min(self.tiles.len() - 1);
+        let start = usize::from(self.tiles[number].row) * self.columns as usize;
+        let (first, end) = (self.before[start], self.before[start + self.columns as usize]);
+        (number as u32 - first) as f32 / (end - first) as f32
+    }
+
     /// The number of the tile at a place in the grid, if there is one.
     #[inline(always)]
     pub fn number(&self, (row, column): (isize, isize)) -> Option<usize> {

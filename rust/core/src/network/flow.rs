@@ -41,7 +41,9 @@ pub(super) fn run(
     let tilings: Vec<_> = (pixels.level..=deepest.unwrap_or(0))
         .map(|level| Tiling::new(cells, level))
         .collect();
-    let stages = stages(layers, |level| &tilings[level.unwrap_or(pixels.level) - pixels.level]);
+    let stages = stages(layers, |level| {
+        &tilings[level.unwrap_or(pixels.level) - pixels.level]
+    });
     let threads = rayon::current_num_threads();
     let flow = Flow {
         layers,
@@ -66,7 +68,9 @@ fn stages<'a>(layers: &[Layer], tiling: impl Fn(Option<usize>) -> &'a Tiling) ->
     let stage = |stage: usize| {
         let (tiling, blocks) = (tiles(stage), 0..tiles(stage).block_count());
         let needs = |block: usize| {
-            layer(stage).map_or(0..0, |layer| layer.needs(tiling.block(block), tiles(stage - 1)))
+            layer(stage).map_or(0..0, |layer| {
+                layer.needs(tiling.block(block), tiles(stage - 1))
+            })
         };
         Stage {
             tiling,
@@ -91,12 +95,17 @@ impl<'a> Flow<'a, '_> {
         board.schedule.arrive(thread);
         let mut scratch = board.schedule.spare(thread).scratch();
         while self.monitor.check().is_ok() {
-            let Some(job) = board.schedule.take(thread) else { break };
+            let Some(job) = board.schedule.take(thread) else {
+                break;
+            };
             if board.idle_threads > 0 && board.schedule.has_jobs() {
                 board.idle_threads -= 1;
                 scope.spawn(|scope| self.work(scope));
             }
-            let groups = job.stage.checked_sub(1).map_or(1, |input| self.layers[input].groups());
+            let groups = job
+                .stage
+                .checked_sub(1)
+                .map_or(1, |input| self.layers[input].groups());
             let block = board.schedule.spare(thread).block(groups);
             drop(board);
             self.compute(job, filled(block, groups), &mut scratch);
@@ -119,8 +128,16 @@ impl<'a> Flow<'a, '_> {
             } else {
                 layer.step.inputs
             };
-            let added = own.adds.map(|added| read(&self.stages[added].blocks[index]));
-            layer.apply(tiles, (&earlier, channels), added.as_deref(), scratch, &mut block);
+            let added = own
+                .adds
+                .map(|added| read(&self.stages[added].blocks[index]));
+            layer.apply(
+                tiles,
+                (&earlier, channels),
+                added.as_deref(),
+                scratch,
+                &mut block,
+            );
         } else {
             self.pixels.load(tiles, &mut block);
         }

@@ -100,13 +100,20 @@ impl<'a> Schedule<'a> {
         if !is_last {
             self.offer(stage + 1);
         }
-        let used = [stage.checked_sub(1), self.stages[stage].adds, is_last.then_some(stage)];
+        let used = [
+            stage.checked_sub(1),
+            self.stages[stage].adds,
+            is_last.then_some(stage),
+        ];
         used.into_iter().flatten().for_each(|used| self.free(used));
     }
 
     /// The blocks of a stage that the next stage's block is made from. `None` past its last.
     fn needed(&self, stage: usize, by: impl Fn(&Progress) -> usize) -> Option<&Range<usize>> {
-        self.stages.get(stage + 1)?.needs.get(by(&self.progress[stage + 1]))
+        self.stages
+            .get(stage + 1)?
+            .needs
+            .get(by(&self.progress[stage + 1]))
     }
 
     fn offer(&mut self, stage: usize) {
@@ -114,12 +121,21 @@ impl<'a> Schedule<'a> {
         let wanted = self.needed(stage, |next| next.offered);
         let end = wanted.map_or(usize::MAX, |wanted| wanted.end + AHEAD * self.spares.len());
         // What it adds lies upstream of its input at the same place, and so is done as well.
-        let done = stage.checked_sub(1).map_or(0, |input| self.progress[input].done);
+        let done = stage
+            .checked_sub(1)
+            .map_or(0, |input| self.progress[input].done);
         let (own, first) = (&self.stages[stage], self.progress[stage].offered);
         for index in (first..end.min(own.needs.len())).take_while(|&at| own.needs[at].end <= done) {
             let across = own.tiling.across(index);
             let place = self.ready.partition_point(|job| job.stage < stage);
-            self.ready.insert(place, Job { stage, index, across });
+            self.ready.insert(
+                place,
+                Job {
+                    stage,
+                    index,
+                    across,
+                },
+            );
             self.progress[stage].offered += 1;
         }
         if stage > 0 && self.progress[stage].offered > first {

@@ -108,7 +108,10 @@ impl Tiling {
     pub fn across(&self, block: usize) -> f32 {
         let number = (block * TILES + TILES / 2).min(self.tiles.len() - 1);
         let start = usize::from(self.tiles[number].row) * self.columns as usize;
-        let (first, end) = (self.before[start], self.before[start + self.columns as usize]);
+        let (first, end) = (
+            self.before[start],
+            self.before[start + self.columns as usize],
+        );
         (number as u32 - first) as f32 / (end - first) as f32
     }
 

@@ -23,19 +23,19 @@ pub(crate) fn fill_holes(plane: &mut Plane) {
     {
         return;
     }
-    let means = spread(
-        &totals(
+    let wide = || {
+        let sums = totals(
             plane,
             shape,
             |value| if value.is_nan() { 0.0 } else { value },
-        ),
-        &counts,
-    );
-    let narrow = narrow_holes(plane, &counts);
-    let wide = by_rows!((shape.0, columns), |y, target| stretch::<SQUARE>(
-        row(&means, y),
-        target
-    ));
+        );
+        let means = spread(&sums, &counts);
+        by_rows!((shape.0, columns), |y, target| stretch::<SQUARE>(
+            row(&means, y),
+            target
+        ))
+    };
+    let (wide, narrow) = rayon::join(wide, || narrow_holes(plane, &counts));
     let band = band_rows(columns);
     let bands = flat_mut(plane).par_chunks_mut(band * columns).enumerate();
     bands.for_each(|(index, lines)| {

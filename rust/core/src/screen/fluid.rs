@@ -26,40 +26,32 @@ pub(super) fn with_dark_tissue(survey: &Survey, scans: Bits, blank: &Bits, drawn
     if rest.is_empty() || scans.is_empty() {
         return scans;
     }
-    let black = level_at(scans.sample().map(|place| survey.levels[place]), 0.02);
-    let black = if blank.is_empty() {
-        black
-    } else {
-        black.min(survey.median(blank))
-    };
-    // An icon that passed for a scan must not claim the black around it.
-    let cores = scans.corners((CORE, CORE));
-    let mut walls = if cores.is_empty() {
-        scans.clone()
-    } else {
-        select_parts(&scans, |part| part.touches(&cores))
-    };
-    let stray = &rest - blank;
-    let bright = between(&survey.levels, black.saturating_add(FAINT), 255);
-    let thick = stray.corners((SLIVER, SLIVER));
-    let is_trace = |part: &Part| {
-        part.bounds().columns.len() > TRACE && is_crisp(survey, part) && !part.touches(&thick)
-    };
-    let echoes = select_parts(&(&stray | &(&scans - &walls)), |part| !is_trace(part));
-    let (near, shore) = (walls.grown(REACH) & &thick, blank.grown(1));
-    let faint = select_parts(&echoes, |part| {
-        !part.touches(&bright) || (part.touches(&near) && fades_out(survey, part, &shore, black))
-    });
+    let (mut walls, black) = rayon::join(|| walls(&scans), || black(survey, &scans, blank));
+    let ((echoes, faint), crisp_edge) = rayon::join(
+        || {
+            echoes(
+                survey,
+                (&rest - blank, &scans - &walls),
+                &walls,
+                blank,
+                black,
+            )
+        },
+        || {
+            let lit = between(&survey.levels, black.saturating_add(FAINT / 2), 255);
+            ((&walls & &lit).opened((SLIVER, SLIVER)) & &rest.grown(2)).grown(2 * RINGING)
+        },
+    );
     // Beside a crisp edge, what is faint is the ringing of lossy coding.
-    let lit = between(&survey.levels, black.saturating_add(FAINT / 2), 255);
-    let edge = (&walls & &lit).opened((SLIVER, SLIVER)) & &rest.grown(2);
-    let faint = faint - &edge.grown(2 * RINGING);
+    let faint = faint - &crisp_edge;
     for _ in 0..if faint.is_empty() { 0 } else { HOPS } {
         walls = (walls.grown(REACH) & &faint) | &walls;
     }
     // No scan lies above the hollow of a convex probe, nor above the gap between two scans.
-    let [above, below] = walls.shadows_down_and_up();
-    let [left, right] = walls.shadows_right_and_left();
+    let ([above, below], [left, right]) = rayon::join(
+        || walls.shadows_down_and_up(),
+        || walls.shadows_right_and_left(),
+    );
     let walled = (&left & &right) | &((left | &right) & &below);
     let dark = between(&survey.levels, 1, black.saturating_add(BLACK)) & &rest;
     let within = (walled & &above & &(&dark | &echoes)) | &walls;
@@ -68,6 +60,48 @@ pub(super) fn with_dark_tissue(survey: &Survey, scans: Bits, blank: &Bits, drawn
     let cracks =
         kept.grown(SLIVER / 2) - &(&rest - &kept).opened((SLIVER, SLIVER)).grown(2 * SLIVER);
     (cracks & &dark) | &kept
+}
+
+/// The level of the tissue's black.
+fn black(survey: &Survey, scans: &Bits, blank: &Bits) -> u8 {
+    let black = level_at(scans.sample().map(|place| survey.levels[place]), 0.02);
+    if blank.is_empty() {
+        black
+    } else {
+        black.min(survey.median(blank))
+    }
+}
+
+/// The scans that may claim the black around them, as an icon that passed for one must not.
+fn walls(scans: &Bits) -> Bits {
+    let cores = scans.corners((CORE, CORE));
+    if cores.is_empty() {
+        return scans.clone();
+    }
+    select_parts(scans, |part| part.touches(&cores))
+}
+
+/// The stray pieces and small scans that are no traces, and the faint ones among them.
+fn echoes(
+    survey: &Survey,
+    (stray, small): (Bits, Bits),
+    walls: &Bits,
+    blank: &Bits,
+    black: u8,
+) -> (Bits, Bits) {
+    let thick = stray.corners((SLIVER, SLIVER));
+    let is_trace = |part: &Part| {
+        part.bounds().columns.len() > TRACE && is_crisp(survey, part) && !part.touches(&thick)
+    };
+    let (echoes, (near, shore)) = rayon::join(
+        || select_parts(&(small | &stray), |part| !is_trace(part)),
+        || (walls.grown(REACH) & &thick, blank.grown(1)),
+    );
+    let bright = between(&survey.levels, black.saturating_add(FAINT), 255);
+    let faint = select_parts(&echoes, |part| {
+        !part.touches(&bright) || (part.touches(&near) && fades_out(survey, part, &shore, black))
+    });
+    (echoes, faint)
 }
 
 /// Whether a part is soft and dim at most of its shore, though the fan's edge may cut it crisply.

@@ -28,9 +28,9 @@ const RULED: usize = 40;
 const RULED_STEP: u8 = 20;
 
 /// The ink, with a margin of one pixel for its soft edge or dark outline.
-pub(super) fn find(survey: &Survey, body: &Bits) -> Bits {
+pub(super) fn find(survey: &Survey, body: &Bits, ruled_lines: &Bits) -> Bits {
     let (marks, upright) = marks(survey, body);
-    let ink = figures(marks, upright) | &ruled(survey, ACROSS) | &ruled(survey, DOWN);
+    let ink = figures(marks, upright) | ruled_lines;
     // White ink goes on where its edges cannot be seen, as over colour.
     let white = &ink & &survey.saturated & body;
     if white.is_empty() {
@@ -63,7 +63,8 @@ fn marks(survey: &Survey, body: &Bits) -> (Bits, Bits) {
         return (Bits::empty(body.shape), Bits::empty(body.shape));
     }
     let lying = |width: usize| strokes(survey, DOWN, steep(DOWN), width) & &bright;
-    let all = (lying(STROKE) & &upright.grown(STROKE)) | &lying(2) | &upright;
+    let (thick, thin) = rayon::join(|| lying(STROKE) & &upright.grown(STROKE), || lying(2));
+    let all = thick | &thin | &upright;
     let halos = all.grown(HALO);
     let around = (&halos - &all.grown(1)) & body;
     let marks = select_parts(&halos, |part| {
@@ -124,6 +125,10 @@ fn is_shaped(part: &Part, marks: &Bits, upright: &Bits) -> bool {
     let is_solid = 2 * part.count(marks) as usize >= height * width;
     let is_spot = is_solid && long <= (2 * short).clamp(SPOT.0, SPOT.1);
     height >= 5 && part.count(upright) >= 5 && !is_spot
+}
+
+pub(super) fn ruled_lines(survey: &Survey) -> Bits {
+    ruled(survey, ACROSS) | &ruled(survey, DOWN)
 }
 
 /// Thin lines that cross `axis` dead straight.

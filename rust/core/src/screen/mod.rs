@@ -75,16 +75,10 @@ pub(crate) enum Screen {
 pub(crate) fn tissue(frame: Frame, screen: Screen) -> Result<Frame> {
     let frame = outliers::without_outliers(frame)?;
     let survey = Survey::of(&frame);
-    let blank = surround::blank(&survey);
     let kept = match screen {
-        Screen::Bare => fluid::with_dark_tissue(
-            &survey,
-            &survey.live - &blank,
-            &blank,
-            &Bits::empty(blank.shape),
-        ),
-        Screen::Ultrasound => in_ultrasound(&survey, blank),
-        Screen::Oct => in_oct(&survey, &blank),
+        Screen::Bare => in_bare(&survey),
+        Screen::Ultrasound => in_ultrasound(&survey),
+        Screen::Oct => in_oct(&survey),
     };
     if kept == survey.live {
         return Ok(frame);
@@ -93,19 +87,32 @@ pub(crate) fn tissue(frame: Frame, screen: Screen) -> Result<Frame> {
     frame.limited_to(kept.to_array())
 }
 
-fn in_ultrasound(survey: &Survey, flat: Bits) -> Bits {
-    let blank = surround::with_hiss(survey, flat);
+fn in_bare(survey: &Survey) -> Bits {
+    let blank = surround::blank(survey);
+    fluid::with_dark_tissue(
+        survey,
+        &survey.live - &blank,
+        &blank,
+        &Bits::empty(blank.shape),
+    )
+}
+
+fn in_ultrasound(survey: &Survey) -> Bits {
+    let (blank, (lines, bars)) = rayon::join(
+        || surround::with_hiss(survey, surround::blank(survey)),
+        || (ink::ruled_lines(survey), panels::bars(survey)),
+    );
     let body = &survey.live - &blank;
     if is_raw(survey, &blank, &body) {
         return body;
     }
-    let ink = ink::find(survey, &body);
+    let ink = ink::find(survey, &body, &lines);
     if blank.is_empty() && ink.is_empty() && body.count() == survey.levels.len() {
         return body;
     }
     // Ringing goes first, because it can join a label to a scan.
     let ringing = surround::ringing(survey, &blank, &ink, &body);
-    let (scans, drawn) = panels::scans(survey, &(&blank | &ringing), &ink, body - &ringing);
+    let (scans, drawn) = panels::scans(survey, &(&blank | &ringing), &ink, &bars, body - &ringing);
     fluid::with_dark_tissue(
         survey,
         scans - &ink,
@@ -114,14 +121,15 @@ fn in_ultrasound(survey: &Survey, flat: Bits) -> Bits {
     )
 }
 
-fn in_oct(survey: &Survey, blank: &Bits) -> Bits {
+fn in_oct(survey: &Survey) -> Bits {
+    let (blank, lines) = &rayon::join(|| surround::blank(survey), || ink::ruled_lines(survey));
     let body = &survey.live - blank;
     if is_raw(survey, blank, &body) {
         return body;
     }
     let fundus = fundus::find(survey, &body);
     let body = body - &fundus;
-    let ink = ink::find(survey, &body);
+    let ink = ink::find(survey, &body, lines);
     let labels = panels::labels(survey, blank, &body);
     let drawn = panels::lettering(survey, blank, &ink, &body) | &labels | &fundus | &ink;
     fluid::with_dark_tissue(

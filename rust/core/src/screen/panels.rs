@@ -16,22 +16,35 @@ const FAINT: u8 = 10;
 const LIT: u8 = 32;
 
 /// The parts of `body` that show tissue, and the ramps and lettering beside them.
-pub(super) fn scans(survey: &Survey, blank: &Bits, ink: &Bits, body: Bits) -> (Bits, Bits) {
-    let bars = bars(survey);
-    let body = body - &bars;
-    let drawn = (&bars | ink).grown(2);
-    let cores = cores(&(&body - &ink.grown(RINGING)));
-    let lettering = lettering(survey, blank, ink, &body);
-    let body = body - &lettering;
+pub(super) fn scans(
+    survey: &Survey,
+    blank: &Bits,
+    ink: &Bits,
+    bars: &Bits,
+    body: Bits,
+) -> (Bits, Bits) {
+    let body = body - bars;
     // Dark tissue has a few even patches too, but a ramp is bright at one end.
-    let beside =
-        lettering | &((&bars & &between(&survey.levels, LIT, 255)).grown(SCAN / 2) & &bars);
+    let ramps = || (bars & &between(&survey.levels, LIT, 255)).grown(SCAN / 2) & bars;
+    let (lettering, (cores, ramps, drawn)) = rayon::join(
+        || lettering(survey, blank, ink, &body),
+        || {
+            (
+                cores(&(&body - &ink.grown(RINGING))),
+                ramps(),
+                (bars | ink).grown(2),
+            )
+        },
+    );
+    let (body, beside) = (body - &lettering, ramps | &lettering);
     let Some(cores) = cores else {
         return (body, beside);
     };
-    let (thick, shore) = (body.corners((SLIVER, SLIVER)), blank.grown(1));
-    // Coloured lines and flow cut a scan into pieces, which still belong together.
-    let joined = (body.opened((8, 8)).grown(3) - &survey.live) | &body;
+    let (joined, (thick, shore)) = rayon::join(
+        // Coloured lines and flow cut a scan into pieces, which still belong together.
+        || (body.opened((8, 8)).grown(3) - &survey.live) | &body,
+        || (body.corners((SLIVER, SLIVER)), blank.grown(1)),
+    );
     let mut first_scan_ends = None;
     let is_scan = |part: &Part| {
         if !part.touches(&thick) {
@@ -102,7 +115,7 @@ pub(super) fn lettering(survey: &Survey, blank: &Bits, ink: &Bits, body: &Bits) 
 }
 
 /// Grey ramps and shaded bars, whose value changes in one direction only.
-fn bars(survey: &Survey) -> Bits {
+pub(super) fn bars(survey: &Survey) -> Bits {
     let Links { right, below } = &survey.equal;
     let along = |links: &Bits, size: (usize, usize), link: (usize, usize)| {
         links

@@ -12,7 +12,7 @@ from despeckle._batch.settings import Settings
 from despeckle._batch.showing import Window
 from despeckle._filters.registry import methods_for
 from despeckle._filters.speckle import display_root
-from despeckle._stacks.plan import LOOP_NEIGHBOURS, Plan, plan_stack
+from despeckle._stacks.plan import Plan, plan_stack
 from despeckle._stacks.runs import Filtering
 from despeckle.io._frames import Pixels, flattened, shaped
 
@@ -98,9 +98,6 @@ def _plan(scan: io.Scan, settings: Settings, screen: bool) -> Plan:
     is_told = bool(lining_up or "stack" in options)
     if is_told and len(scan.leading) == 1:  # The user's word counts for more than the tags.
         axes = "Q" + axes[1:]
-    is_tagged_loop = scan.leading.endswith("T") and not (is_told or settings.reading.axes)
-    if is_tagged_loop and method.is_automatic:
-        options.setdefault("neighbours", LOOP_NEIGHBOURS)
     if scan.display and "display" in method.keywords:
         options.setdefault("display", scan.display)
     options.setdefault("spacing", scan.spacing)
@@ -111,6 +108,7 @@ def _plan(scan: io.Scan, settings: Settings, screen: bool) -> Plan:
         method=settings.method,
         screen=screen,
         gaps=scan.gaps,
+        is_tagged_loop=scan.leading.endswith("T") and not (is_told or settings.reading.axes),
         **options,
     )
 

@@ -18,7 +18,7 @@ from despeckle._filters.speckle import Speckle
 from despeckle._stacks.registered import Alignment, filter_registered
 
 #: For a loop, where the file's own tags say that it is one.
-LOOP_NEIGHBOURS = 2
+_LOOP_NEIGHBOURS = 2
 
 
 class Filtered(NamedTuple):
@@ -151,6 +151,7 @@ def plan_stack(
     screen: bool = True,
     spacing: Sequence[float] | None = None,
     gaps: Sequence[float] | None = None,
+    is_tagged_loop: bool = False,
     **options: Any,
 ) -> Plan:
     """Plan for an array whose `axes` are in the usual order. `gaps` are as in `io.Scan`."""
@@ -168,6 +169,8 @@ def plan_stack(
         )
     halo = 0 if chosen.uses == "frame" or len(cuts) == count - 1 else None
     if chosen.is_automatic:
+        if is_tagged_loop:
+            options.setdefault("neighbours", _LOOP_NEIGHBOURS)
         if cuts and halo == 0:
             cuts, options["neighbours"] = (), 0
         options |= {"stack": stack, "screen": screen, "spacing": spacing}

@@ -16,7 +16,7 @@ from despeckle._core.regions import colour_planes
 from despeckle._filters.measuring import estimate_speckle, tissue_mask
 from despeckle._filters.registry import Modality
 from despeckle._filters.speckle import Speckle
-from despeckle._stacks.plan import LOOP_NEIGHBOURS, plan_stack
+from despeckle._stacks.plan import plan_stack
 from despeckle.evaluation._methods import MOST_REPEATS, Stored
 
 #: Of a long stack, methods get this many frames each way from the scored one.
@@ -164,7 +164,7 @@ def _told_by(scan: io.Scan, modality: Modality) -> dict[str, Any]:
         spacing=scan.spacing,
         gaps=scan.gaps,
         display=scan.display or "auto",
-        neighbours=LOOP_NEIGHBOURS if stack == "time" else None,
+        is_tagged_loop=stack == "time",
     )
-    told = {name: plan.options[name] for name in ("spacing", "neighbours")}
+    told = {name: plan.options.get(name) for name in ("spacing", "neighbours")}
     return told | {"stack": stack, "display": scan.display}

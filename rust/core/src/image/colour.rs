@@ -15,14 +15,22 @@ pub(super) struct Palette {
     tint: Tint,
 }
 
+/// What a reader gets for the pixels that do not show tissue.
+#[derive(Clone, Copy)]
+pub(super) enum Colours {
+    AsNan,
+    /// Any value, since it knows them already. Telling them is most of the work.
+    Known,
+}
+
 /// Calls a kernel that is compiled for the palette's channel count and for grey or a tint.
 macro_rules! specialised {
     ($palette:expr, $kernel:ident($($argument:expr),*)) => {
         vectorized!(match ($palette.channels, $palette.tint.is_grey()) {
-            (3, true) => $kernel::<3, false>($palette.tint, $($argument),*),
-            (3, false) => $kernel::<3, true>($palette.tint, $($argument),*),
-            (_, true) => $kernel::<4, false>($palette.tint, $($argument),*),
-            (_, false) => $kernel::<4, true>($palette.tint, $($argument),*),
+            (3, true) => $kernel::<3, false>(&$palette.tint, $($argument),*),
+            (3, false) => $kernel::<3, true>(&$palette.tint, $($argument),*),
+            (_, true) => $kernel::<4, false>(&$palette.tint, $($argument),*),
+            (_, false) => $kernel::<4, true>(&$palette.tint, $($argument),*),
         })
     };
 }
@@ -41,15 +49,19 @@ impl Palette {
         }
     }
 
-    /// The brightness of each pixel of a row, or NaN where it does not show tissue.
-    pub fn brightness(&self, pixels: &[f64], target: &mut [f64]) {
+    /// The brightness of each pixel of a row.
+    pub fn brightness(&self, pixels: &[f64], target: &mut [f64], colours: Colours) {
         if self.channels < 3 {
             return target
                 .iter_mut()
                 .zip(pixels.iter().step_by(2))
                 .for_each(|(to, &grey)| *to = grey);
         }
-        specialised!(self, read_colours(pixels, target))
+        match (colours, self.channels) {
+            (Colours::AsNan, _) => specialised!(self, read_tissue(pixels, target)),
+            (Colours::Known, 3) => vectorized!(read_luma::<3>(pixels, target)),
+            (Colours::Known, _) => vectorized!(read_luma::<4>(pixels, target)),
+        }
     }
 
     /// Gives each pixel of a row its new brightness. NaN, in either slice, means "leave as it is".
@@ -63,8 +75,15 @@ impl Palette {
 }
 
 #[inline(always)]
-fn read_colours<const SIZE: usize, const TINTED: bool>(
-    tint: Tint,
+fn read_luma<const SIZE: usize>(pixels: &[f64], target: &mut [f64]) {
+    for (pixel, target) in pixels.as_chunks::<SIZE>().0.iter().zip(target) {
+        *target = tint::luma([pixel[0], pixel[1], pixel[2]]);
+    }
+}
+
+#[inline(always)]
+fn read_tissue<const SIZE: usize, const TINTED: bool>(
+    tint: &Tint,
     pixels: &[f64],
     target: &mut [f64],
 ) {
@@ -75,14 +94,17 @@ fn read_colours<const SIZE: usize, const TINTED: bool>(
 
 #[inline(always)]
 fn paint_colours<const SIZE: usize, const TINTED: bool>(
-    tint: Tint,
+    tint: &Tint,
     brightness: &[f64],
     pixels: &mut [f64],
 ) {
     for (pixel, &brightness) in pixels.as_chunks_mut::<SIZE>().0.iter_mut().zip(brightness) {
-        let painted = tint.repainted::<TINTED>([pixel[0], pixel[1], pixel[2]], brightness);
+        let [red, green, blue] = [pixel[0], pixel[1], pixel[2]];
         *pixel = [f64::NAN; SIZE];
-        pixel[..3].copy_from_slice(&painted);
+        // Grey goes faster without the branch.
+        if !(TINTED && brightness.is_nan()) {
+            pixel[..3].copy_from_slice(&tint.repainted::<TINTED>([red, green, blue], brightness));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::colour::Palette;
+use super::colour::{Colours, Palette};
 use super::source::Source;
 use super::units::Units;
 use crate::plane::{Plane, band_rows, by_bands, flat, flat_mut, row, spread_evenly};
@@ -71,11 +71,16 @@ impl<'a> Frame<'a> {
             live: Arc::default(),
             range: (0.0, 0.0),
         };
-        frame.limited_to(live)
+        frame.scanned(live, Colours::AsNan)
     }
 
     /// The same frame with `live`, a part of [`Self::live`], as the only pixels that count.
-    pub fn limited_to(self, mut live: Array2<bool>) -> Result<Self> {
+    pub fn limited_to(self, live: Array2<bool>) -> Result<Self> {
+        self.scanned(live, Colours::Known)
+    }
+
+    /// Takes NaN out of `live`, and finds the range of the rest.
+    fn scanned(self, mut live: Array2<bool>, colours: Colours) -> Result<Self> {
         let columns = self.shape().1;
         let band = band_rows(columns);
         let bands = flat_mut(&mut live)
@@ -86,7 +91,7 @@ impl<'a> Frame<'a> {
                 let (mut values, mut scratch) = (vec![0.0; columns], Vec::new());
                 let mut range = (i64::MAX, i64::MIN);
                 for (y, live) in (index * band..).zip(live.chunks_exact_mut(columns)) {
-                    self.brightness(y, 0..columns, &mut values, &mut scratch);
+                    self.brightness((y, 0..columns), colours, &mut values, &mut scratch);
                     range = vectorized!(drop_nan_and_widen(&values, live, range));
                 }
                 range
@@ -150,7 +155,12 @@ impl<'a> Frame<'a> {
     /// One row in the caller's units, with NaN for the pixels that are not live.
     pub fn row(&self, y: usize) -> Vec<f64> {
         let mut values = vec![0.0; self.shape().1];
-        self.brightness(y, 0..values.len(), &mut values, &mut Vec::new());
+        self.brightness(
+            (y, 0..values.len()),
+            Colours::Known,
+            &mut values,
+            &mut Vec::new(),
+        );
         for (value, &live) in values.iter_mut().zip(row(&self.live, y)) {
             *value += if live { 0.0 } else { f64::NAN };
         }
@@ -177,7 +187,12 @@ impl<'a> Frame<'a> {
         by_bands(region.shape(), |top, band, columns| {
             let (mut values, mut scratch) = (vec![0.0; columns], Vec::new());
             for (y, target) in (region.rows.start + top..).zip(band.chunks_exact_mut(columns)) {
-                self.brightness(y, region.columns.clone(), &mut values, &mut scratch);
+                self.brightness(
+                    (y, region.columns.clone()),
+                    Colours::Known,
+                    &mut values,
+                    &mut scratch,
+                );
                 let live = &row(&self.live, y)[region.columns.clone()];
                 vectorized!({
                     units.row_to_working(&values, target);
@@ -214,8 +229,8 @@ impl<'a> Frame<'a> {
 
     fn brightness(
         &self,
-        y: usize,
-        columns: Range<usize>,
+        (y, columns): (usize, Range<usize>),
+        colours: Colours,
         target: &mut [f64],
         scratch: &mut Vec<f64>,
     ) {
@@ -224,7 +239,7 @@ impl<'a> Frame<'a> {
         };
         scratch.resize(columns.len() * self.source.channels, 0.0);
         self.source.pixels.read_row(self.index, y, columns, scratch);
-        palette.brightness(scratch, target);
+        palette.brightness(scratch, target, colours);
     }
 }
 

@@ -30,7 +30,10 @@ macro_rules! samples {
         }
     )*};
 }
-samples!(|value| value.round_ties_even(); u8, u16, u32, u64, i8, i16, i32, i64);
+/// Adding this rounds to a whole number and leaves it in the low bits. A cast would not vectorise.
+const ROUND: f64 = (3u64 << 51) as f64;
+samples!(|value| (value.clamp(Self::MIN.into(), Self::MAX.into()) + ROUND).to_bits(); u8, u16, u32, i8, i16, i32);
+samples!(|value| value.round_ties_even(); u64, i64);
 samples!(|value| value; f32, f64);
 
 /// Hides the pixel type, so that the filters are compiled once.

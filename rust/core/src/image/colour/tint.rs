@@ -68,13 +68,9 @@ impl Shade {
 
     /// How far it lies from a curve, at its own brightness.
     fn less(&self, curve: &[[f32; 2]; KNOTS]) -> Self {
-        let place = self.luma * (KNOTS - 1) as f32;
-        let below = (place as usize).min(KNOTS - 2);
-        let at = |k: usize| {
-            curve[below][k] + (place - below as f32) * (curve[below + 1][k] - curve[below][k])
-        };
+        let expected = between_knots(curve, self.luma * (KNOTS - 1) as f32);
         Self {
-            chroma: [0, 1].map(|k| self.chroma[k] - at(k)),
+            chroma: [0, 1].map(|k| self.chroma[k] - expected[k]),
             ..*self
         }
     }
@@ -82,6 +78,24 @@ impl Shade {
     fn knot(&self) -> usize {
         ((self.luma * (KNOTS - 1) as f32 + 0.5) as usize).min(KNOTS - 1)
     }
+}
+
+/// A curve at a place among its knots. Past its ends it is level.
+#[inline(always)]
+fn between_knots(curve: &[[f32; 2]; KNOTS], place: f32) -> [f32; 2] {
+    let place = place.clamp(0.0, (KNOTS - 1) as f32);
+    let below = usize::from(place as u8).min(KNOTS - 2);
+    let ([red, blue], above, share) = (curve[below], curve[below + 1], place - below as f32);
+    [
+        red + share * (above[0] - red),
+        blue + share * (above[1] - blue),
+    ]
+}
+
+/// The brightness of a pixel of tissue.
+#[inline(always)]
+pub(super) fn luma(pixel: [f64; 3]) -> f64 {
+    Colour::new(pixel).luma
 }
 
 /// The largest difference between two channels.
@@ -96,8 +110,8 @@ pub(super) struct Tint {
     range: (f64, f64),
     /// Knots for each unit of half the brightness.
     knots_per_half: f64,
-    /// The chroma at the first knot, then its change up to each further one, in shares of the range.
-    steps: [[f32; 2]; KNOTS],
+    /// The chroma at each knot, in shares of the range.
+    curve: [[f32; 2]; KNOTS],
     /// How far from the curve a pixel of tissue may lie: at least, and as a share of its brightness.
     tolerance: (f64, f64),
 }
@@ -113,7 +127,7 @@ impl Tint {
         let mut tint = Self {
             range,
             knots_per_half: 0.0,
-            steps: [[0.0; 2]; KNOTS],
+            curve: [[0.0; 2]; KNOTS],
             tolerance: (0.0, 0.0),
         };
         if !half_range.is_normal() || half_range < 0.0 {
@@ -134,9 +148,7 @@ impl Tint {
             .collect();
         let curve = trace_curve(&shades);
         if let Some(curve) = curve {
-            let before = |knot: usize| knot.checked_sub(1).map_or([0.0; 2], |knot| curve[knot]);
-            tint.steps =
-                std::array::from_fn(|knot| [0, 1].map(|k| curve[knot][k] - before(knot)[k]));
+            tint.curve = curve;
             tint.knots_per_half = (KNOTS - 1) as f64 / half_range;
         }
 
@@ -168,18 +180,12 @@ impl Tint {
     pub fn brightness<const TINTED: bool>(&self, pixel: [f64; 3]) -> f64 {
         let colour = Colour::new(pixel);
         let half_luma = 0.5 * colour.luma - 0.5 * self.range.0;
-        let mut error = self.error::<TINTED>(colour);
-        if TINTED {
-            let lag = LAG * self.range.1 - LAG * self.range.0;
-            for luma in [colour.luma - lag, colour.luma + lag] {
-                error = error.min(self.error::<TINTED>(Colour { luma, ..colour }));
-            }
-        }
-        let luma = if (error <= self.tolerance.0) | (error <= self.tolerance.1 * half_luma) {
-            colour.luma
-        } else {
-            f64::NAN
-        };
+        let tolerance = self.tolerance.0.max(self.tolerance.1 * half_luma);
+        let lag = LAG * self.range.1 - LAG * self.range.0;
+        let fits = |luma: f64| self.error::<TINTED>(Colour { luma, ..colour }) <= tolerance;
+        let is_tissue =
+            fits(colour.luma) || TINTED && (fits(colour.luma - lag) || fits(colour.luma + lag));
+        let luma = if is_tissue { colour.luma } else { f64::NAN };
         let size = 0.25 * pixel[0].abs() + 0.25 * pixel[1].abs() + 0.25 * pixel[2].abs();
         if size == f64::INFINITY { size } else { luma }
     }
@@ -220,7 +226,6 @@ impl Tint {
         ])
     }
 
-    /// A sum of ramps, which vectorises where a table would not.
     #[inline(always)]
     fn chroma_at<const TINTED: bool>(&self, luma: f64) -> [f64; 2] {
         if !TINTED {
@@ -228,12 +233,7 @@ impl Tint {
         }
         let (low, high) = (0.5 * self.range.0, 0.5 * self.range.1);
         let place = ((0.5 * luma - low) * self.knots_per_half) as f32;
-        let [mut red, mut blue] = self.steps[0];
-        for knot in 1..KNOTS {
-            let share = (place - (knot - 1) as f32).clamp(0.0, 1.0);
-            red += share * self.steps[knot][0];
-            blue += share * self.steps[knot][1];
-        }
+        let [red, blue] = between_knots(&self.curve, place);
         [
             f64::from(red) * (high - low),
             f64::from(blue) * (high - low),

@@ -9,7 +9,7 @@ from pydicom import examples
 
 from despeckle import Network, baselines, denoise_ultrasound, simulate
 from despeckle.torch import Despeckle, to_module, to_network
-from processes import both_ways
+from processes import ROUNDING, both_ways
 
 SCANS = np.stack([simulate.bmode(seed=seed, shape=(83, 117)).noisy for seed in (50, 51)])
 BATCH = torch.tensor(SCANS[:, None] / 255, dtype=torch.float32)
@@ -30,7 +30,7 @@ def test_a_real_screen_matches_within_a_grey_level():
 
 def test_dncnn_matches_the_core():
     result = Despeckle(model=Network.dncnn())(BATCH[0, 0])
-    assert_allclose(result, baselines.dncnn(SCANS[0] / 255), atol=2e-4)
+    assert_allclose(result, both_ways(partial(baselines.dncnn, SCANS[0] / 255)), atol=2e-4)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, torch.int16])
@@ -79,3 +79,14 @@ def test_weights_pass_through_pytorch_unchanged(network):
     assert_allclose(
         denoise_ultrasound(SCANS, model=again), denoise_ultrasound(SCANS, model=network)
     )
+
+
+@torch.no_grad()
+def test_channels_of_very_different_sizes_lose_no_precision():
+    module = to_module(Network.default())
+    for block in (module.encode[0][0], module.decode[0][0]):
+        for channels, gain in ((slice(0, 4), 256), (slice(4, 8), 1 / 256)):
+            block.first.weight[channels] *= gain
+            block.second.weight[:, channels] /= gain
+    result = denoise_ultrasound(SCANS / 255, model=to_network(module))
+    assert_allclose(result, denoise_ultrasound(SCANS / 255), atol=ROUNDING)

@@ -42,7 +42,7 @@ fn laid_out<S: Simd>(simd: S, step: &Step, tensor: &[f32], precision: Precision)
     } else {
         precision
     };
-    let mut matrices = Matrices::zeros(count, (depth, step.outputs), precision);
+    let mut matrices = Matrices::zeros(count, &sways(step, tensor, depth), step.outputs, precision);
     let mut panels = vec![ZERO; count * depth];
     for group in 0..step.outputs.div_ceil(LANES) {
         let line = |first: usize, per_output: usize| {
@@ -77,6 +77,29 @@ fn laid_out<S: Simd>(simd: S, step: &Step, tensor: &[f32], precision: Precision)
         }
     }
     matrices
+}
+
+/// The length of all weights from each of a product's inputs.
+#[inline(always)]
+fn sways(step: &Step, tensor: &[f32], depth: usize) -> Vec<f32> {
+    let [_, inputs, height, width] = step.shape();
+    let mut squares = vec![0.0; inputs * height * width];
+    for weights in tensor.chunks_exact(squares.len()) {
+        squares
+            .iter_mut()
+            .zip(weights)
+            .for_each(|(sum, weight)| *sum += weight * weight);
+    }
+    let length = |input: usize| {
+        squares[input * height * width..][..height * width]
+            .iter()
+            .sum::<f32>()
+            .sqrt()
+    };
+    // Halving repeats each group of inputs for each of its pixels.
+    (0..depth)
+        .map(|at| length(at / (depth / inputs * LANES) * LANES + at % LANES))
+        .collect()
 }
 
 impl Layer {

@@ -45,10 +45,15 @@ pub(super) struct Matrices {
     pub depth: usize,
     /// For each matrix and each group of outputs, a line of units and then one for each word.
     lines: Vec<Line>,
+    /// How much each input counts. As integers, values are multiplied by it and weights divided,
+    /// so that a channel of large values and small weights does not swamp the others.
+    sways: Vec<Line>,
 }
 
 impl Matrices {
-    pub fn zeros(count: usize, (inputs, outputs): (usize, usize), precision: Precision) -> Self {
+    /// `sways` holds the size of each input's weights.
+    pub fn zeros(count: usize, sways: &[f32], outputs: usize, precision: Precision) -> Self {
+        let inputs = sways.len();
         let depth = match precision {
             Precision::Floats => inputs,
             Precision::Integers => inputs / 2,
@@ -60,6 +65,12 @@ impl Matrices {
             groups,
             depth,
             lines: vec![ZERO; count * groups * (depth + 1)],
+            sways: sways
+                .as_chunks()
+                .0
+                .iter()
+                .map(|sways| Line(sways.map(|sway| sway.max(TINY.sqrt()))))
+                .collect(),
         }
     }
 
@@ -79,8 +90,10 @@ impl Matrices {
             return lines.copy_from_slice(weights);
         }
         let [mut sum, mut peak] = [f32x16::splat(simd, TINY); 2];
-        for line in weights {
-            let square = line.whole(simd) * line.whole(simd);
+        let relief = |channel: usize| self.sways[channel / LANES].0[channel % LANES].recip();
+        for (channel, line) in weights.iter().enumerate() {
+            let weights = line.whole(simd) * relief(channel);
+            let square = weights * weights;
             (sum, peak) = (sum + square, peak.max(square));
         }
         let unit = (sum.sqrt() / LONGEST_WEIGHTS).max(peak.sqrt() / GREATEST);
@@ -88,8 +101,12 @@ impl Matrices {
         let scale = unit.recip();
         for (word, line) in lines.iter_mut().enumerate() {
             let channel = word / PAIRS * LANES + word % PAIRS;
-            let low = rounded(simd, &weights[channel], scale);
-            let high = rounded(simd, &weights[channel + PAIRS], scale);
+            let low = rounded(simd, &weights[channel], scale * relief(channel));
+            let high = rounded(
+                simd,
+                &weights[channel + PAIRS],
+                scale * relief(channel + PAIRS),
+            );
             let words = paired(low.0, high.0).combine(paired(low.1, high.1));
             words.store_array(&mut line.0);
         }
@@ -118,17 +135,18 @@ impl Matrices {
         let mut peaks = f32x16::splat(simd, TINY);
         for part in 0..TILES / 4 {
             let mut squares = [f32x16::splat(simd, 0.0); 4];
-            for group in 0..groups {
+            for (group, sways) in self.sways[..groups].iter().enumerate() {
+                let sways = sways.whole(simd);
                 for tile in 0..4 {
-                    let values = line(group, 4 * part + tile).whole(simd);
+                    let values = line(group, 4 * part + tile).whole(simd) * sways;
                     squares[tile] = values.mul_add(values, squares[tile]);
                 }
             }
             peaks = peaks.max(squares[0].max(squares[1]).max(squares[2].max(squares[3])));
         }
         let length = peaks.reduce_sum().sqrt();
-        let scale = f32x16::splat(simd, GREATEST / length);
-        for group in 0..groups {
+        for (group, sways) in self.sways[..groups].iter().enumerate() {
+            let scale = sways.whole(simd) * (GREATEST / length);
             for tile in 0..TILES {
                 let (low, high) = rounded(simd, line(group, tile), scale);
                 paired(low, high).store_array(&mut words[tile].0.as_chunks_mut().0[group]);

@@ -1,5 +1,5 @@
 use fearless_simd::{Simd, prelude::*};
-use ndarray::{Array2, Array3, Array4, s};
+use ndarray::{Array2, Array3, Array4, Axis, s};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -132,7 +132,10 @@ fn product<S: Simd, const TALL: usize, const WIDE: usize>(
             }))
         })
     };
-    let mut matrices = Matrices::zeros(1, weights.dim(), precision);
+    let sways = weights
+        .map_axis(Axis(1), |row| row.dot(&row).sqrt())
+        .to_vec();
+    let mut matrices = Matrices::zeros(1, &sways, weights.ncols(), precision);
     for (group, panel) in lines(weights).rows().into_iter().enumerate() {
         matrices.set_panel(simd, 0, group, &panel.to_vec());
     }

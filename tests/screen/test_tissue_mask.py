@@ -182,6 +182,13 @@ def test_a_real_screen_with_power_doppler():
     assert found[140:300, 80:560][(image[140:300, 80:560] == 255).all(axis=-1)].mean() < 0.01
 
 
+def test_bright_grains_beside_a_white_box_are_tissue():
+    image = examples.jpeg2k.pixel_array[110:330, 60:580]
+    found = tissue_mask(examples.jpeg2k.pixel_array)[110:330, 60:580]
+    box = ndimage.binary_dilation(image.min(axis=-1) >= 250, np.ones((5, 5)))
+    assert (~found & ~box & (np.ptp(image, axis=-1) == 0)).sum() < 20
+
+
 def test_a_bright_island_that_the_fans_edge_cuts_is_tissue():
     y, x = np.indices(SHAPE)
     island = np.exp(-((np.hypot(y - 220, x - 411) / 10) ** 2))

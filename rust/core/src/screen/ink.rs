@@ -19,6 +19,8 @@ const LEAST_LEVEL: (u8, u8) = (112, 224);
 const NOISE_STEP: u8 = 128;
 /// A stroke is compared with the tissue that lies within this many pixels of it.
 const HALO: usize = 3;
+/// Each piece of white ink reaches this level, however thin it is. Grey ink is told by being even.
+const OVER_GRAINS: u8 = 200;
 /// A solid mark may be an echo up to this length: if it is narrow, and if it is round.
 const SPOT: (usize, usize) = (8, 12);
 /// The dots of a line are up to twice this far apart.
@@ -70,8 +72,25 @@ fn marks(survey: &Survey, body: &Bits) -> (Bits, Bits) {
     let marks = select_parts(&halos, |part| {
         part.touches(&upright) && stands_out(survey, part, &upright, &around)
     }) & &all;
+    let marks = without_grains(survey, marks);
     let upright = upright & &marks;
     (marks, upright)
+}
+
+/// Takes out the tissue's bright grains that stood out only together with white ink beside them.
+fn without_grains(survey: &Survey, marks: Bits) -> Bits {
+    let white = &marks & &survey.saturated;
+    if white.is_empty() {
+        return marks;
+    }
+    let (beside, bright) = (
+        white.grown(4 * HALO),
+        between(&survey.levels, OVER_GRAINS, 255),
+    );
+    let even = &survey.equal.right | &survey.equal.below;
+    select_parts(&marks, |part| {
+        part.touches(&bright) || !part.touches(&beside) || 3 * part.count(&even) >= part.area()
+    })
 }
 
 /// Letters, calipers, dotted lines and traces. A lone spot may be a wire or a calcification.

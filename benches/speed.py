@@ -85,6 +85,10 @@ def contests(data):
             plain,
             each(opencv, scans),
         )
+    tinted = [io.read(path).pixels for path in sorted(data.glob("ultrasound/carotid/*"))[:16:4]]
+    greys = [cv2.cvtColor(scan, cv2.COLOR_RGB2GRAY) for scan in tinted]
+    work = "`denoise_ultrasound`, the carotid scans as saved, in tinted RGB"
+    yield work, each(auto, tinted), f"{plain} on their grey", each(opencv, greys)
     loop = io.read(data / "clips/lung.mp4").pixels[:40, ..., 0].copy()
     sweep = io.read(data / "sweeps/brain.tif").pixels
     for name, frames in (("lung loop", loop), ("brain sweep", sweep)):
@@ -314,15 +318,18 @@ def peak(data):
         "denoise_ultrasound": (despeckle.denoise_ultrasound, products_per_pixel("ultrasound")),
         "dncnn": (baselines.dncnn, products_per_pixel("dncnn")),
     }
-    limit = rust()
+    limits = {numbers: rust(numbers) for numbers in ("floats", "integers")}
+    in_integers = ("denoise_ultrasound", "dncnn") if despeckle.simd_level() != "neon" else ()
 
     def rows():
         for name, (call, count) in per_pixel.items():
             rate = count * image.size / best_times(partial(call, image))[0]
-            yield f"`{name}`", f"{rate / 1e9:.0f}", f"{rate / limit:.0%}"
+            numbers = "integers" if name in in_integers else "floats"
+            limit = f"{limits[numbers] / 1e9:.0f} in {numbers}"
+            yield f"`{name}`", f"{rate / 1e9:.0f}", limit, f"{rate / limits[numbers]:.0%}"
 
-    title = f"Share of the peak, {limit / 1e9:.0f} G multiply-adds a second"
-    table(title, ["white speckle, 512 x 512", "G a second", "share"], rows())
+    header = ["white speckle, 512 x 512", "G multiply-adds a second", "the CPU's peak", "share"]
+    table("Share of the peak", header, rows())
 
 
 if __name__ == "__main__":

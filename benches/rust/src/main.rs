@@ -1,5 +1,5 @@
 //! `despeckle-bench NAME FRAMES ROWS COLUMNS < BYTES` prints a feature's best time in seconds.
-//! `despeckle-bench` alone prints the multiply-adds a second that all cores reach.
+//! `despeckle-bench floats` or `integers` prints the multiply-adds a second that all cores reach.
 
 use std::error::Error;
 use std::hint::black_box;
@@ -48,10 +48,11 @@ fn best_time(mut work: impl FnMut() -> despeckle::Result<()>) -> despeckle::Resu
     Ok(times.into_iter().fold(f64::INFINITY, f64::min))
 }
 
+const STEPS: usize = 10_000_000;
+
 /// Returns how many multiply-adds it did, in enough separate chains to fill the pipelines.
 #[inline(always)]
-fn multiply_add<S: Simd>(simd: S) -> usize {
-    const STEPS: usize = 10_000_000;
+fn in_floats<S: Simd>(simd: S) -> usize {
     let factor = S::f32s::splat(simd, black_box(0.5));
     let mut chains = black_box([factor; 12]);
     for _ in 0..STEPS {
@@ -62,17 +63,36 @@ fn multiply_add<S: Simd>(simd: S) -> usize {
     black_box(chains).len() * STEPS * S::f32s::LEN
 }
 
+/// The same for pairs of 16-bit integers.
+#[inline(always)]
+fn in_integers<S: Simd>(simd: S) -> usize {
+    let factor = S::i16s::splat(simd, black_box(3));
+    let mut chains = black_box([S::i32s::splat(simd, 1); 12]);
+    for _ in 0..STEPS {
+        for chain in &mut chains {
+            *chain += factor.pairwise_dot_product(chain.bitcast::<S::i16s>());
+        }
+    }
+    black_box(chains).len() * STEPS * S::i16s::LEN
+}
+
+fn peak(numbers: &str) -> despeckle::Result<f64> {
+    let mut count = 0;
+    let seconds = best_time(|| {
+        let counts = rayon::broadcast(|_| match numbers {
+            "integers" => dispatch!(Level::new(), simd => in_integers(simd)),
+            _ => dispatch!(Level::new(), simd => in_floats(simd)),
+        });
+        count = counts.iter().sum();
+        Ok(())
+    })?;
+    Ok(count as f64 / seconds)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [name, frames, rows, columns] = &arguments[..] else {
-        let mut count = 0;
-        let seconds = best_time(|| {
-            count = rayon::broadcast(|_| dispatch!(Level::new(), simd => multiply_add(simd)))
-                .iter()
-                .sum();
-            Ok(())
-        })?;
-        println!("{}", count as f64 / seconds);
+        println!("{}", peak(&arguments.concat())?);
         return Ok(());
     };
     let mut bytes = Vec::new();

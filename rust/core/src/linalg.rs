@@ -3,7 +3,9 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::{evd, matmul};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 /// The view must be contiguous in either order, as a transposed or row-sliced array is.
 fn matrix<'a>(view: ArrayView2<'a, f32>) -> MatRef<'a, f32> {
@@ -66,4 +68,46 @@ pub(crate) fn eigen(symmetric: ArrayView2<f64>) -> (Vec<f64>, Array2<f32>) {
         axis *= peak.signum();
     }
     ((0..size).rev().map(|k| values[k]).collect(), axes)
+}
+
+/// Close to the first `count` rows that [`eigen`] gives, by subspace iteration.
+///
+/// For a large matrix that is far cheaper. Rows whose eigenvalues are nearly equal stay mixed.
+pub(crate) fn leading_axes(symmetric: ArrayView2<f64>, count: usize) -> Array2<f32> {
+    const ROUNDS: usize = 6;
+    let (size, width) = (symmetric.nrows(), 2 * count);
+    if size <= 2 * width {
+        return eigen(symmetric).1.slice_move(s![..count, ..]);
+    }
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    let matrix = Mat::from_fn(size, size, |i, j| symmetric[[i, j]]);
+    let mut basis = Mat::from_fn(size, width, |_, _| random.random_range(-1.0..1.0));
+    for _ in 0..ROUNDS {
+        basis = (&matrix * &basis).qr().compute_thin_Q();
+    }
+    let small = basis.transpose() * (&matrix * &basis);
+    let (_, turn) = eigen(Array2::from_shape_fn((width, width), |at| small[at]).view());
+    let basis = Array2::from_shape_fn((width, size), |(k, i)| basis[(i, k)] as f32);
+    turn.slice(s![..count, ..]).dot(&basis)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leading_axes_match_the_full_decomposition() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        for rank in [0, 3, 200] {
+            let samples = Array2::from_shape_fn((rank, 90), |(k, _)| {
+                0.7f64.powi(k as i32) * random.random_range(-1.0..1.0)
+            });
+            let scatter = samples.t().dot(&samples);
+            let (leading, all) = (leading_axes(scatter.view(), 8), eigen(scatter.view()).1);
+            assert!(leading.iter().all(|value| value.is_finite()));
+            for k in 0..rank.min(8) {
+                assert!(leading.row(k).dot(&all.row(k)).abs() > 0.9999, "{rank} {k}");
+            }
+        }
+    }
 }

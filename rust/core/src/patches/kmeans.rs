@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::moments::Moments;
-use crate::linalg::{eigen, multiply};
+use crate::linalg::{leading_axes, multiply};
 use crate::plane::flat;
 
 /// The leading principal components in which blocks are compared: one SIMD vector's worth.
@@ -34,7 +34,7 @@ impl Clusters {
         let kept = COMPONENTS.min(samples.ncols());
         let mut axes = Array2::zeros((COMPONENTS, samples.ncols()));
         axes.slice_mut(s![..kept, ..])
-            .assign(&eigen(moments.covariance().view()).1.slice(s![..kept, ..]));
+            .assign(&leading_axes(moments.covariance().view(), kept));
         let mean = moments.mean();
         let origin = std::array::from_fn(|k| axes.row(k).dot(&mean));
         let mut clusters = Self {

@@ -100,11 +100,15 @@ impl Spare {
 
     pub fn keep(mut self, thread: usize) {
         if let Ok(mut kept) = KEPT.try_lock() {
-            let held: usize = kept.iter().map(|(_, spare)| spare.groups.len()).sum();
+            let held: usize = kept.iter().map(|(_, spare)| spare.count()).sum();
             let room = (MOST_KEPT_BYTES / size_of::<Group>()).saturating_sub(held);
             self.groups.truncate(room);
             kept.extend((!self.groups.is_empty()).then_some((thread, self)));
         }
+    }
+
+    pub fn count(&self) -> usize {
+        self.groups.len()
     }
 
     /// Up to `groups` groups that hold old values. [`filled`] adds the rest, outside any lock.

@@ -106,7 +106,7 @@ impl<'a> Flow<'a, '_> {
                 .stage
                 .checked_sub(1)
                 .map_or(1, |input| self.layers[input].groups());
-            let block = board.schedule.spare(thread).block(groups);
+            let block = board.schedule.block(thread, groups);
             drop(board);
             self.compute(job, filled(block, groups), &mut scratch);
             board = self.board();

@@ -104,7 +104,7 @@ fn sways(step: &Step, tensor: &[f32], depth: usize) -> Vec<f32> {
 
 impl Layer {
     pub fn groups(&self) -> usize {
-        self.step.outputs.div_ceil(LANES)
+        self.matrices.groups
     }
 
     /// The blocks of its input that a run of tiles is made from.

@@ -15,8 +15,8 @@ const GREATEST: f32 = 32_760.0;
 const LONGEST_WEIGHTS: f32 = 65_000.0;
 /// Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
 const ROUND: f32 = 12_582_912.0;
-/// No squared length counts as less, which keeps the scales finite.
-const TINY: f32 = 1e-30;
+/// No squared length counts as less, which keeps the scales and their products normal numbers.
+const TINY: f32 = 1e-24;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Precision {
@@ -137,9 +137,9 @@ impl Matrices {
             let mut squares = [f32x16::splat(simd, 0.0); 4];
             for (group, sways) in self.sways[..groups].iter().enumerate() {
                 let sways = sways.whole(simd);
-                for tile in 0..4 {
+                for (tile, sum) in squares.iter_mut().enumerate() {
                     let values = line(group, 4 * part + tile).whole(simd) * sways;
-                    squares[tile] = values.mul_add(values, squares[tile]);
+                    *sum = values.mul_add(values, *sum);
                 }
             }
             peaks = peaks.max(squares[0].max(squares[1]).max(squares[2].max(squares[3])));
@@ -147,9 +147,9 @@ impl Matrices {
         let length = peaks.reduce_sum().sqrt();
         for (group, sways) in self.sways[..groups].iter().enumerate() {
             let scale = sways.whole(simd) * (GREATEST / length);
-            for tile in 0..TILES {
+            for (tile, words) in words.iter_mut().enumerate() {
                 let (low, high) = rounded(simd, line(group, tile), scale);
-                paired(low, high).store_array(&mut words[tile].0.as_chunks_mut().0[group]);
+                paired(low, high).store_array(&mut words.0.as_chunks_mut().0[group]);
             }
         }
         length * GREATEST.recip()

@@ -15,6 +15,10 @@ pub(super) struct Product<'a> {
     tiles: usize,
 }
 
+#[expect(
+    clippy::needless_range_loop,
+    reason = "plain loops unroll into registers"
+)]
 impl<'a> Product<'a> {
     /// `line` gives a group of a tile's channels. Only the first `channels` may differ from 0, and
     /// only the first `tiles` are multiplied.
@@ -55,10 +59,6 @@ impl<'a> Product<'a> {
 
     /// Works on `TALL` tiles and `WIDE` vectors of outputs at a time.
     #[inline(always)]
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "plain loops unroll into registers"
-    )]
     pub(super) fn in_parts<S: Simd, const TALL: usize, const WIDE: usize>(
         &self,
         simd: S,
@@ -89,10 +89,6 @@ impl<'a> Product<'a> {
     }
 
     #[inline(always)]
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "plain loops unroll into registers"
-    )]
     fn sums<S: Simd, const TALL: usize, const WIDE: usize, const IN_PAIRS: bool>(
         &self,
         simd: S,

@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use super::block::Spare;
+use super::block::{Block, Spare};
 use super::stage::Stage;
 
-/// For each thread, the blocks that a stage may make before the next one needs them.
-const AHEAD: usize = 4;
+/// A stage may make so many blocks before the next one needs them, and one more for each two threads.
+const AHEAD: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {
@@ -72,6 +72,14 @@ impl<'a> Schedule<'a> {
         self.spares[thread].get_or_insert_with(|| Spare::take(thread))
     }
 
+    /// Spare groups: the thread's own or else another's, so that none hoards what others lack.
+    pub fn block(&mut self, thread: usize, groups: usize) -> Block {
+        let held = |thread: &usize| self.spares[*thread].as_ref().map_or(0, Spare::count);
+        let mut threads = [thread].into_iter().chain(0..self.spares.len());
+        let giver = threads.find(|other| held(other) >= groups);
+        self.spare(giver.unwrap_or(thread)).block(groups)
+    }
+
     pub fn has_jobs(&self) -> bool {
         !self.ready.is_empty()
     }
@@ -119,7 +127,9 @@ impl<'a> Schedule<'a> {
     fn offer(&mut self, stage: usize) {
         // If a thread is held up, the others must not fill the memory with what comes before it.
         let wanted = self.needed(stage, |next| next.offered);
-        let end = wanted.map_or(usize::MAX, |wanted| wanted.end + AHEAD * self.spares.len());
+        let end = wanted.map_or(usize::MAX, |wanted| {
+            wanted.end + AHEAD + self.spares.len() / 2
+        });
         // What it adds lies upstream of its input at the same place, and so is done as well.
         let done = stage
             .checked_sub(1)

@@ -101,6 +101,10 @@ pub(super) struct Convolution<'a> {
     pub added: Option<&'a Block>,
 }
 
+#[expect(
+    clippy::needless_range_loop,
+    reason = "plain loops unroll into registers"
+)]
 impl Convolution<'_> {
     #[inline(always)]
     pub fn apply<S: Simd>(

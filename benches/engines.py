@@ -1,5 +1,9 @@
 """The network beside the engines that could run it instead. Parts of speed.py."""
 
+import os
+import pickle
+import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -7,11 +11,15 @@ from pathlib import Path
 import numpy as np
 
 import despeckle
-from common import best_times, duration, table, white
+from common import SCANNERS, best_times, duke_sets, duration, held_out_scans, table, white
 from despeckle import baselines
 
 SHAPE = (544, 800)
 NETWORKS = {"ultrasound": despeckle.Network.default, "dncnn": despeckle.Network.dncnn}
+RUN_PICKLED = """
+import pickle, sys
+pickle.dump([call() for call in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
+"""
 
 
 def in_onnx_runtime(module, frames):
@@ -64,6 +72,32 @@ def engines(data):
 
     header = ["call", "time", "engine", "its time", "times as fast"]
     table(f"The network, {SHAPE[1]} x {SHAPE[0]}", header, rows())
+
+
+def precision(data):
+    """This CPU's kernels against the baseline's, which multiply in floats."""
+    scans = [scan for scanner in SCANNERS for scan in held_out_scans(data, scanner)[:4]]
+    cases = {
+        "16 real scans": (despeckle.denoise_ultrasound, scans),
+        "white speckle": (despeckle.denoise_ultrasound, [white(512)]),
+        "5 Duke frames": (despeckle.denoise_oct, [next(duke_sets(data))[0]]),
+        "white speckle, 256 x 256": (baselines.dncnn, [white(256)]),
+    }
+
+    def row(name, denoise, images):
+        calls = [partial(denoise, image.astype(np.float32)) for image in images]
+        exact = subprocess.check_output(
+            [sys.executable, "-c", RUN_PICKLED],
+            input=pickle.dumps(calls),
+            env=os.environ | {"DESPECKLE_SIMD": "baseline"},
+        )
+        pairs = zip(calls, pickle.loads(exact), strict=True)
+        errors = np.concatenate([abs(call() - floats).ravel() for call, floats in pairs])
+        return f"`{denoise.__name__}`", name, f"{errors.mean():.3f}", f"{errors.max():.2f}"
+
+    header = ["call", "input", "mean", "greatest"]
+    rows = (row(name, *case) for name, case in cases.items())
+    table("Grey levels of 255 between integers and floats", header, rows)
 
 
 def products_per_pixel(name):

@@ -33,7 +33,7 @@ from common import (
 )
 from despeckle import baselines, io, simulate
 from despeckle._filters.registry import METHODS
-from engines import engines, products_per_pixel
+from engines import engines, precision, products_per_pixel
 
 ROOT = Path(__file__).parents[1]
 PYTHON = [sys.executable, "-c"]
@@ -333,5 +333,5 @@ def peak(data):
 
 
 if __name__ == "__main__":
-    parts = [races, duke, avx2, engines, live, first_call, bm3d]
+    parts = [races, duke, avx2, engines, precision, live, first_call, bm3d]
     run_parts([*parts, interfaces, scaling, memory, commands, peak], __doc__)

@@ -69,11 +69,12 @@ macro_rules! vectorized {
     };
 }
 
+/// Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
+pub(crate) const ROUND: f32 = 12_582_912.0;
+
 /// `e^x` to about 1e-6, in steps that vectorise. Saturates at `e^±80`; NaN stays NaN.
 #[inline(always)]
 pub(crate) fn exp(x: f32) -> f32 {
-    // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-    const ROUND: f32 = 12_582_912.0;
     let x = x.clamp(-80.0, 80.0);
     let shifted = x * std::f32::consts::LOG2_E + ROUND;
     let whole = shifted - ROUND;

@@ -79,7 +79,7 @@ impl Scratch {
 #[repr(align(128))]
 pub(super) struct Spare {
     groups: Vec<Box<Group>>,
-    scratches: Vec<Scratch>,
+    scratch: Option<Scratch>,
 }
 
 /// Fresh pages would cost a fifth of a call, so some memory is kept from one call to the next.
@@ -122,11 +122,11 @@ impl Spare {
     }
 
     pub fn scratch(&mut self) -> Scratch {
-        self.scratches.pop().unwrap_or_default()
+        self.scratch.take().unwrap_or_default()
     }
 
     pub fn return_scratch(&mut self, scratch: Scratch) {
-        self.scratches.push(scratch);
+        self.scratch = Some(scratch);
     }
 }
 

@@ -6,6 +6,7 @@
 use fearless_simd::{f32x8, f32x16, prelude::*, u32x8};
 
 use super::block::{LANES, Line, TILES, Words, ZERO};
+use crate::simd::ROUND;
 
 /// The words that a group of channels takes as integers: each holds channels `k` and `k + PAIRS`.
 const PAIRS: usize = LANES / 2;
@@ -13,8 +14,6 @@ const PAIRS: usize = LANES / 2;
 const GREATEST: f32 = 32_760.0;
 /// The greatest length of the weights to one output, with room for their rounding.
 const LONGEST_WEIGHTS: f32 = 65_000.0;
-/// Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-const ROUND: f32 = 12_582_912.0;
 /// No squared length counts as less, which keeps the scales and their products normal numbers.
 const TINY: f32 = 1e-24;
 

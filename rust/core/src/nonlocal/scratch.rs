@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use fearless_simd::prelude::*;
 
 use crate::plane::{Plane, copy_reflected, reflect, row};
+use crate::simd::ROUND;
 
 /// Values in a cache line, and in the widest vector.
 pub(crate) const LINE: usize = 16;
@@ -140,8 +141,6 @@ pub(crate) fn many_registers<S: Simd>() -> bool {
 /// `2^x` to 1e-4, with `x` held from -40 to 0 so that no product of a weight, or its square, is subnormal.
 #[inline(always)]
 pub(crate) fn weight<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-    const ROUND: f32 = 12_582_912.0;
     let x = x.max(-40.0).min(0.0);
     let shifted = x + ROUND;
     let rest = x - (shifted - ROUND);
